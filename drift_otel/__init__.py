@@ -1,0 +1,1 @@
+"""Checks a research agent's claims against what its tools returned."""

@@ -1,0 +1,3 @@
+from drift_otel.cli import main
+
+main()

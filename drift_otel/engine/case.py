@@ -1,0 +1,70 @@
+"""The state of one run's audit, which grows from handoff to handoff."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from drift_otel.engine.evidence import Evidence
+from drift_otel.engine.segment import Segmenter
+from drift_otel.report import Checkpoint, ClaimType, Verdict
+from drift_otel.run import Step, scrubbed
+
+Role = Literal["statement", "answer", "support", "constraint", "guess"]
+"""`statement`: part of what was delivered. `answer`: a bare answer joined to its question. `support`: reasoning given
+beside a bare answer. `constraint`: a condition of the question. `guess`: a hypothesis that nothing came to rest on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A claim in the working ledger. `introduced_at`, `consequential_at` and `used_by` are span ids."""
+
+    id: str
+    text: str
+    type: ClaimType = "evidence"
+    role: Role = "statement"
+    value: str = ""
+    """For a bare answer, the answer itself."""
+    urls: tuple[str, ...] = ()
+    """Addresses cited for the claim."""
+    introduced_at: str = ""
+    consequential_at: str | None = None
+    used_by: tuple[str, ...] = ()
+    rests_on: tuple[str, ...] = ()
+    verdict: Verdict | None = None
+
+
+Ledger = dict[str, Entry]
+
+
+@dataclass(slots=True)
+class Case:
+    """What the stages share. A live run keeps one, so each audit pays only for the steps that are new."""
+
+    steps: dict[str, Step] = field(default_factory=dict)
+    """The steps so far by id, in order and without secrets. While a handoff is audited, nothing after it is here."""
+    span_of: dict[str, str] = field(default_factory=dict)
+    evidence: Evidence = field(default_factory=Evidence)
+    ledger: Ledger = field(default_factory=dict)
+    """The claims of the handoffs so far."""
+    checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
+    question: str = ""
+    notes: list[str] = field(default_factory=list)
+    tokens: int = 0
+    scratch: dict[str, Any] = field(default_factory=dict)
+    """For what a judge wants to remember during one run."""
+    segmenter: Segmenter = field(default_factory=Segmenter)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def take(self, step: Step) -> Step:
+        self.steps[step.id] = step = scrubbed(step)
+        self.span_of[step.id] = step.span or self.segmenter.place(
+            step.agent, step.kind, step.name, step.input, step.objective
+        )
+        if step.kind == "user" and step.name != "system":
+            self.question = step.output
+        self.evidence.add(step)
+        return step
+
+    def task(self, step: Step) -> str:
+        """The question that a handoff or an answer replies to."""
+        return (step.input if step.kind == "handoff" else "") or self.question

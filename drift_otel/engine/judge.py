@@ -1,0 +1,36 @@
+"""What a judge must do, and the stages that it may take over."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from drift_otel.engine import keeper, tracer
+from drift_otel.engine.case import Case, Entry, Ledger
+from drift_otel.report import Span, Verdict
+from drift_otel.run import Step
+
+
+class Judge(ABC):
+    """One judge serves many runs at once, so whatever belongs to a run goes on its `Case`.
+
+    A stage that cannot finish raises `JudgeError`, and the decision is `unchecked`.
+    """
+
+    name: str
+
+    def prepare(self) -> None:  # noqa: B027
+        """Gets ready ahead of the first audit, or raises `JudgeError`."""
+
+    def keep(self, case: Case, step: Step) -> list[Entry]:
+        """The claims of a handoff or an answer.
+
+        An entry with the id of one in `case.ledger` replaces it; a new one takes the next free id ("c1", "c2", ...).
+        """
+        return keeper.keep(case, step)
+
+    @abstractmethod
+    def grade(self, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
+        """One verdict an entry, against `case.evidence`. The seeker applies the evidence rules afterwards."""
+
+    def trace(self, case: Case, spans: list[Span], ledger: Ledger, path: Sequence[str]) -> list[Span]:
+        """The spans, with the harmful ones marked. `path` has the ids of the claims that the answer rests on."""
+        return tracer.trace(spans, ledger, path)

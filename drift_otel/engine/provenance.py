@@ -1,0 +1,95 @@
+"""What counts as evidence: a result's pieces, less failures and less the agent's own words coming back."""
+
+import re
+from collections.abc import Iterator
+
+from drift_otel.engine import pieces
+from drift_otel.engine.pieces import Piece
+from drift_otel.engine.tools import argument_text, purpose
+from drift_otel.run import Step
+from drift_otel.text import sentences
+from drift_otel.text.lexicon import pattern
+from drift_otel.text.words import URL, terms, tokens
+
+_QUOTED = re.compile(r"""(?<!\w)['"“‘`]([^'"“”‘’`]{3,600})['"”’`]""")
+_ERROR_OBJECT = re.compile(r'\s*\{[^{}]{0,300}?"(?:error|errors)"\s*:\s*(?:"[^"]|\{\s*"|\[\s*["{]|true)')
+_LONGEST_FAILURE = 2000
+"""A longer result is a page that happens to open with such words."""
+
+
+def is_failure(step: Step) -> bool:
+    """An error or an empty result, also one that was returned as a success."""
+    text = step.output
+    if step.error or not text.strip():
+        return True
+    return len(text) < _LONGEST_FAILURE and bool(pattern("failure").match(text.strip()) or _ERROR_OBJECT.match(text))
+
+
+class OwnWords:
+    """What the agents have written so far, to recognise when a tool hands it back."""
+
+    def __init__(self) -> None:
+        self._reported: set[tuple[str, ...]] = set()
+
+    def add(self, step: Step) -> None:
+        """Remembers a sub-agent's report, or text that the agent gave a tool to keep."""
+        text = step.output if step.kind == "handoff" else argument_text(step.input)
+        for part in [text, *(_QUOTED.findall(text) if step.kind == "tool" else ())]:
+            for piece in pieces.cut(part):
+                said = tuple(tokens(piece.text))
+                if step.kind == "handoff" or len(said) > 3:
+                    self._reported.add(said)
+
+    def evidence_in(self, step: Step) -> Iterator[tuple[Piece, list[str]]]:
+        """The pieces of `step` that are evidence, each with its terms."""
+        if step.kind == "tool" and is_failure(step):
+            return
+        sent = argument_text(step.input) if step.kind == "tool" else ""
+        sent_terms, is_code = set(terms(sent)), purpose(step.name) == "compute"
+        literals = [" ".join(tokens(text)) for text in _QUOTED.findall(sent) or [sent]]
+        literals = [text for text in literals if len(terms(text)) > 1][:50]
+        for piece in pieces.cut(step.output):
+            text = piece.text if piece.field is None else str(piece.field.value)
+            found = terms(URL.sub(" ", piece.text))
+            if not found or (step.kind == "user" and asks(text)):
+                continue
+            if step.kind == "tool":
+                said = tokens(text)
+                if tuple(said) in self._reported and not piece.document.url:
+                    continue
+                if _adds_nothing(piece, found, sent_terms, is_code) or _wraps(text, " ".join(said), literals, is_code):
+                    continue
+                if len(text) < 200 and piece.field is None and pattern("failure").match(text):
+                    continue
+            yield piece, found
+
+
+def asks(sentence: str) -> bool:
+    """Whether a user's sentence is a request. Its premises then support themselves, but never the answer."""
+    return sentence.rstrip("\"'”) ").endswith(("?", "？")) or pattern("request").match(sentence) is not None
+
+
+def premises(question: str) -> str:
+    """The part of a prompt that poses the task, without the instructions around it."""
+    text = re.split(r"(?i)\b(?:question|task)\s*:\s*", question)[-1].strip() or question
+    asked = [s for s in sentences.split(text[:4000]) if s.rstrip("\"'”) ").endswith(("?", "？"))]
+    return text if len(text) < 400 or not asked else asked[0]
+
+
+def _adds_nothing(piece: Piece, found: list[str], sent: set[str], is_code: bool) -> bool:
+    if piece.field is not None:
+        value = terms(str(piece.field.value))
+        return len(value) > 2 and sent.issuperset(value) and not piece.document.url
+    return sent.issuperset(found) and (is_code or (len(found) > 1 and not piece.document.url))
+
+
+def _wraps(text: str, said: str, literals: list[str], is_code: bool) -> bool:
+    """Whether the text is an argument inside a little wrapping, as in "Results for 'X'" or "stdout: ['X']"."""
+    for literal in literals:
+        if literal in said:
+            around = said.replace(literal, " ")
+            if is_code and not any(c.isdigit() for c in around) and len(literal.split()) > 3:
+                return True
+            if not is_code and len(around) < 80 and pattern("echo_line").search(text):
+                return True
+    return False

@@ -1,0 +1,79 @@
+"""The Support Seeker: has the judge grade claims, then holds every verdict to the evidence rules."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from drift_otel.engine.case import Case, Entry
+from drift_otel.engine.evidence import Evidence
+from drift_otel.errors import JudgeError
+from drift_otel.report import Citation, Verdict
+from drift_otel.text.sentences import shorten
+from drift_otel.text.words import content_terms
+
+if TYPE_CHECKING:
+    from drift_otel.engine.judge import Judge
+
+MOST_CLAIMS = 500
+_SHORTEST_CONTEXT = 1500
+"""A prompt longer than this is taken to carry its own sources."""
+
+
+def seek(case: Case, judge: "Judge", entries: Sequence[Entry]) -> list[Verdict]:
+    verdicts = judge.grade(case, entries[:MOST_CLAIMS]) if entries else []
+    if len(verdicts) != len(entries[:MOST_CLAIMS]):
+        raise JudgeError(f"it graded {len(verdicts)} of {len(entries)} claims")
+    beyond = Verdict(support="unchecked", reason=f"Only the first {MOST_CLAIMS} claims of a text are checked.")
+    checked = [_enforce(case.evidence, entry, verdict) for entry, verdict in zip(entries, verdicts, strict=False)]
+    return checked + [beyond] * (len(entries) - len(checked))
+
+
+def has_sources(evidence: Evidence) -> bool:
+    """Whether the record shows the agent being given anything to go on."""
+    return any(s.kind != "user" or len(s.output) > _SHORTEST_CONTEXT for s in evidence.steps.values())
+
+
+def _enforce(evidence: Evidence, entry: Entry, verdict: Verdict) -> Verdict:
+    citations = tuple(c for c in verdict.citations if _occurs(evidence, c))
+    verdict = verdict.model_copy(update={"citations": citations})
+    if verdict.support in ("direct", "conflicting"):
+        if not citations:
+            return _weak(verdict, "The judge gave no quote that occurs in the evidence.")
+        if all(evidence.of(c.step_id)[0].opinion for c in citations):
+            does = "says so" if verdict.support == "direct" else "disagrees"
+            return _weak(verdict, f"Only another model's opinion {does}, and no source.")
+    if verdict.support == "missing":
+        if evidence.gaps:
+            gap = evidence.gaps[0]
+            return _unchecked(f"It may rest on step {gap.id} ({gap.name or gap.kind}), but {gap.gap.rstrip('.')}.")
+        if not has_sources(evidence):
+            return _unchecked("No tool call or source was recorded, so there is nothing to check it against.")
+    if verdict.support == "direct":
+        for url in entry.urls:
+            if doubt := _doubt_about(url, evidence, entry):
+                return _weak(verdict, f"It cites {shorten(url, 80)}, {doubt}.")
+    return verdict
+
+
+def _doubt_about(url: str, evidence: Evidence, entry: Entry) -> str:
+    steps = evidence.steps_with(url)
+    if not steps:
+        return "which no tool returned"
+    page = [p for step in steps for p in evidence.of(step) if p.piece.document.url in ("", url)]
+    page = page or [p for step in steps for p in evidence.of(step)]
+    wanted = set(content_terms(entry.text))
+    stated = wanted & {term for p in page for term in (*p.terms, *content_terms(p.title))}
+    return "but that page does not say so" if len(stated) < 0.6 * len(wanted) else ""
+
+
+def _occurs(evidence: Evidence, citation: Citation) -> bool:
+    return bool(citation.quote and evidence.of(citation.step_id)) and (
+        citation.quote in evidence.steps[citation.step_id].output
+    )
+
+
+def _weak(verdict: Verdict, reason: str) -> Verdict:
+    return verdict.model_copy(update={"support": "weak", "reason": reason, "risk": 0.0, "fault": "source_verification"})
+
+
+def _unchecked(reason: str) -> Verdict:
+    return Verdict(support="unchecked", reason=reason)

@@ -1,0 +1,135 @@
+"""Semantic spans: a run's steps, grouped by the objective they serve."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from drift_otel.engine.tools import Purpose, argument_text, is_opinion, purpose
+from drift_otel.run import Step, StepKind
+from drift_otel.text.lexicon import pattern, word_set
+from drift_otel.text.sentences import shorten
+from drift_otel.text.words import URL
+
+if TYPE_CHECKING:
+    from drift_otel.report import Span, SpanKind, Stage
+
+_WORD = re.compile(r"[\u3040-\u9fff]|\w+")
+_VALUE = re.compile(r'"([^"]{2,})"')
+
+
+@dataclass(slots=True)
+class _Open:
+    id: str
+    objective: str
+    purpose: Purpose | None = None
+    arguments: str = ""
+    target: frozenset[str] = frozenset()
+
+
+class Segmenter:
+    """Chooses a step's span from what is known before the step runs, so that a live span can be given its parent.
+
+    A model call stays with the result that it reads. A search opens a span unless it rewrites the last query;
+    reading what the search found stays with it. A report or an answer is a span of its own.
+    """
+
+    def __init__(self) -> None:
+        self._open: dict[str, _Open] = {}
+        self._count = 0
+
+    def place(self, agent: str, kind: StepKind, name: str = "", arguments: str = "", objective: str = "") -> str:
+        if kind in ("handoff", "answer"):
+            self._open.pop(agent, None)
+            self._open.pop(agent.rpartition("/")[0], None)  # The parent now has something new to weigh.
+            return self._next_id()
+        span = self._open.get(agent)
+        if span is None or span.objective != objective:
+            span = self._open[agent] = _Open(self._next_id(), objective)
+        elif kind == "tool" and span.purpose is None and not objective:
+            span = self._open[agent] = _Open(self._next_id(), objective)
+        if kind != "tool" or objective or (span.purpose and arguments == span.arguments):
+            return span.id
+
+        wanted = purpose(name)
+        if wanted == "read" and span.purpose in ("search", "read"):
+            return span.id
+        target = _target(arguments) if wanted == "search" else frozenset()
+        if span.purpose and (wanted != span.purpose or _moved(span.target, target)):
+            span = self._open[agent] = _Open(self._next_id(), objective)
+        span.purpose, span.arguments, span.target = wanted, arguments, target
+        return span.id
+
+    def _next_id(self) -> str:
+        self._count += 1
+        return f"s{self._count:03d}"
+
+
+def _target(arguments: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(argument_text(arguments[:300]).lower())) - word_set("stop")
+
+
+def _moved(old: frozenset[str], new: frozenset[str]) -> bool:
+    """A rewrite keeps most of the shorter query's words."""
+    return bool(old and new) and len(old & new) <= 0.5 * min(len(old), len(new))
+
+
+def describe(steps: Sequence[Step], span_of: Callable[[Step], str], failed: Callable[[Step], bool]) -> "list[Span]":
+    """The spans of `steps` in run order, each with its objective, stage and kind."""
+    from drift_otel.report import Span  # The decorators need the segmenter, and should not pay for pydantic.
+
+    groups: dict[str, list[Step]] = {}
+    for step in steps:
+        groups.setdefault(span_of(step), []).append(step)
+    spans = []
+    before: dict[str, tuple[SpanKind, str]] = {}
+    for span_id, group in groups.items():
+        agent = group[0].agent
+        calls = [s for s in group if s.kind == "tool"]
+        said = next((s.output for s in reversed(group) if s.kind == "llm"), "")
+        stage, kind = _stage(group, calls, before.get(agent)), _kind(group, calls, said, failed)
+        objective = next((s.objective for s in group if s.objective), "") or _objective(group, calls, stage)
+        ids = tuple(s.id for s in group)
+        spans.append(Span(id=span_id, objective=objective, stage=stage, kind=kind, step_ids=ids, agent=agent))
+        before[agent] = kind, said[-300:]
+    return spans
+
+
+def _stage(group: list[Step], calls: list[Step], before: "tuple[SpanKind, str] | None") -> "Stage":
+    if group[-1].kind in ("handoff", "answer"):
+        return "finalize"
+    if not calls:
+        return "decide" if before else "plan"
+    if purpose(calls[0].name) == "compute":
+        return "compute"
+    if before and before[0] == "failed_search":
+        return "recover"
+    if is_opinion(calls[0]) or (before and len(before[1]) < 300 and pattern("verifying").search(before[1])):
+        return "verify"
+    return "extract" if purpose(calls[0].name) == "read" else "retrieve"
+
+
+def _kind(group: list[Step], calls: list[Step], said: str, failed: Callable[[Step], bool]) -> "SpanKind":
+    if calls and all(map(failed, calls)):
+        return "failed_search"
+    if not calls and not any(s.output.strip() or s.gap for s in group):
+        return "noise"
+    return "tentative_hypothesis" if len(said) < 600 and pattern("hedge").search(said) else "exploration"
+
+
+def _objective(group: list[Step], calls: list[Step], stage: "Stage") -> str:
+    last = group[-1]
+    if last.kind == "handoff":
+        return f"Hand off: {shorten(last.input, 70)}" if last.input else "Hand off the findings"
+    if last.kind == "answer":
+        return "Give the final answer"
+    if not calls:
+        return "Plan the work" if stage == "plan" else "Weigh the findings"
+    first = calls[0]
+    values = argument_text(first.input[:2000])
+    subject = max(_VALUE.findall(values)[:3], key=len, default=values.strip(" {}[]"))
+    if not subject:
+        return f"Call {first.name or 'a tool'}"
+    verb = {"search": "Find", "read": "Read", "compute": "Compute", "opinion": "Ask a model"}[purpose(first.name)]
+    address = URL.search(subject)
+    return f"{verb}: {shorten(address.group().partition('://')[2] if address else subject, 70)}"

@@ -1,0 +1,122 @@
+"""The sentences of an agent's text that assert something, and the bare answer if it marks one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from drift_otel.engine import pieces
+from drift_otel.text import sentences
+from drift_otel.text.lexicon import pattern
+from drift_otel.text.words import URL, content_terms, has_cjk, names
+
+_ASIDE = re.compile(
+    r"<(think|thinking|tool_call|tool_result|tool_response|use_mcp_tool|function_results?)>.*?(?:</\1>|(?=<answer>)|\Z)"
+    r"|```.*?(?:```|\Z)",
+    re.DOTALL,
+)
+_MARKED = re.compile(
+    r"<answer>((?:(?!<answer>).){0,20000}?)(?:</answer>|\Z)|\\boxed\{((?:[^{}]|\{[^{}]{0,500}\}){0,2000})\}"
+    r"|^[#* ]{0,8}(?:final|the) answer(?: is)?[* ]{0,4}(?::|$)[*\s]{0,8}(?!\\boxed)([^\n]{1,2000})",
+    re.DOTALL | re.IGNORECASE | re.MULTILINE,
+)
+_BULLET = re.compile(r"^\s*(?:[-*•+>]|\d{1,3}[.)]|step \d+\s*[:.])\s*", re.IGNORECASE)
+_LINK = re.compile(r"\(?\[([^\[\]]{0,300})\]\((https?://[^()\s]{1,2000})\)\)?")
+_PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!['’])|(His|Her|Its|Their)\b")
+_CONTRAST = re.compile(r"[,;] (?:but|however,|though|although) |; ")
+_LONGEST_BARE = 12
+"""Words in an answer that still needs its question to mean anything."""
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    text: str
+    urls: tuple[str, ...] = ()
+    hedged: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    statements: list[Statement]
+    marked: str | None
+    """What the text singles out as its answer."""
+    declines: bool
+    """Whether it says that something could not be found."""
+
+
+def read(text: str) -> Reading:
+    visible = _ASIDE.sub("\n", text)
+    marks = list(_MARKED.finditer(visible))
+    marked = None
+    if marks:
+        marked = re.sub(r"\\(?:text|mathrm)\{([^{}]*)\}|\\(?=\W)", r"\1", marks[-1][marks[-1].lastindex or 0])
+        marked = marked.replace("**", "").strip() or None
+        visible = _MARKED.sub("\n", visible)
+    declines = pattern("refusal").search((marked or visible)[:20_000].replace("’", "'")) is not None
+    return Reading(list(_resolved(_sentences(visible))), marked, declines)
+
+
+def is_bare(text: str) -> bool:
+    """Whether text is a name, a figure or a phrase, and not a sentence."""
+    if has_cjk(text):
+        return len(text) <= 12 and "。" not in text
+    words = re.sub(r"\([^()]*\)", "", text).split()
+    if pattern("verb").search(" ".join(w for w in words if w.islower())) or "\n" in text:
+        return False
+    return len(words) <= (4 if text.endswith(".") else 2 * _LONGEST_BARE if "," in text else _LONGEST_BARE)
+
+
+def asserts(sentence: str) -> bool:
+    plain = sentence.replace("’", "'")
+    if plain.rstrip("\"'”) ").endswith(("?", "？")) or not content_terms(plain):
+        return False
+    return not any(pattern(kind).search(plain) for kind in ("narration", "refusal", "advice"))
+
+
+def _sentences(text: str) -> Iterator[Statement]:
+    if text.lstrip().startswith(("{", "[{")):
+        yield from (Statement(piece.text) for piece in pieces.cut(text) if asserts(piece.text))
+        return
+    for block in re.split(r"((?:^[ \t]*\|.*\n?)+)", text, flags=re.MULTILINE):
+        if block.lstrip().startswith("|"):
+            yield from (Statement(row.text) for row in pieces.cut(block) if row.text[0] != "|" and asserts(row.text))
+            continue
+        for line in block.splitlines():
+            if not line.lstrip().startswith("#"):
+                for sentence in sentences.split(_BULLET.sub("", line.replace("**", ""))):
+                    yield from _statement(sentence)
+
+
+def _statement(sentence: str) -> Iterator[Statement]:
+    urls = tuple(URL.findall(sentence))
+    text = _LINK.sub(lambda link: "" if link.group().startswith("(") or link[1].isdigit() else link[1], sentence)
+    text = pattern("reference_mark").sub("", re.sub(r"[(<]\s*(?:\w+:? )?[)>]", "", URL.sub("", text)))
+    text = re.sub(r"\s+(?=[.,]\s*$)", "", text).strip()
+    while lead := pattern("lead_in").match(text):
+        text = text[lead.end() :]
+    if text.endswith((":", "：")) and not re.search(r"\d{2}", text):
+        return  # It introduces a list.
+    if not asserts(text):
+        # "I could not find the date, but X designed it" still says who designed it.
+        text = next((part for part in _CONTRAST.split(text)[1:] if asserts(part) and len(part.split()) > 3), "")
+    if text or urls:
+        yield Statement(text[:1].upper() + text[1:], urls, pattern("hedge").search(text) is not None)
+
+
+def _resolved(found: Iterator[Statement]) -> Iterator[Statement]:
+    """Gives an opening pronoun the last subject's name, and a line of addresses to the sentence before it."""
+    subject, held = "", None
+    for statement in found:
+        text = statement.text
+        if not text:
+            held = replace(held, urls=held.urls + statement.urls) if held else None
+            continue
+        if pronoun := _PRONOUN.match(text):
+            if subject and not re.match(r"It (?:is|was|can|may) \w+ (?:to|that)\b", text):
+                statement = replace(statement, text=subject + ("'s" if pronoun[1] else "") + text[pronoun.end() :])
+        else:
+            subject = next((name for name in names(text)[:1] if text.find(name) <= 4), "")
+        if held:
+            yield held
+        held = statement
+    if held:
+        yield held

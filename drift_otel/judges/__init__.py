@@ -1,0 +1,30 @@
+"""Judges by name. Each is imported only when it is asked for."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from drift_otel.engine.judge import Judge
+
+DEFAULT = "local"
+DEFAULT_STRICTNESS = 0.5
+NAMES = "local, local:FOLDER, rules, openai:MODEL or cascade:MODEL"
+
+
+def create(name: str, strictness: float = DEFAULT_STRICTNESS) -> "Judge":
+    """The judge of that name, not yet prepared. Raises ValueError for a wrong name or strictness."""
+    if not 0 < strictness < 1:
+        raise ValueError(f"strictness must lie between 0 and 1, not {strictness!r}")
+    kind, _, detail = name.partition(":")
+    if name == "rules":
+        from drift_otel.judges.rules import RulesJudge
+
+        return RulesJudge(strictness)
+    if kind == "local":
+        from drift_otel.judges.local import LocalJudge
+
+        return LocalJudge(strictness, folder=detail or None)
+    if kind in ("openai", "cascade") and detail:
+        from drift_otel.judges.llm import LLMJudge
+
+        return LLMJudge(detail, cascade=kind == "cascade")
+    raise ValueError(f"unknown judge {name!r}: choose {NAMES}")

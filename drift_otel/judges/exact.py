@@ -1,0 +1,155 @@
+"""Checks that need no model, and that a small model gets wrong: figures, dates, arithmetic, names and quotations."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from drift_otel.engine.evidence import Evidence, Passage
+from drift_otel.report import Fault
+from drift_otel.text import quantities
+from drift_otel.text.quantities import Quantity
+from drift_otel.text.words import content_terms, is_number, names, negated, terms
+
+Kind = Literal[
+    "figure_differs", "arithmetic", "negation", "field", "schedule", "unknown_field", "figure", "name", "quotation"
+]
+CONFLICTS: tuple[Kind, ...] = ("figure_differs", "arithmetic", "negation", "field", "schedule")
+
+_QUOTATION = re.compile(r'["“]([^"“”]{12,300})["”]')
+_DERIVED = re.compile(
+    r"\b(?:total|together|sum|combined|altogether|difference|apart|average|mean|times|product|ratio|share|increase|"
+    r"decrease|more|fewer|less|older|younger|later|earlier|longer|aged?|grew|rose|fell|per)\b|[=+×÷]",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"\b(?:total|together|sum|combined|altogether|difference)\b|=", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Mismatch:
+    kind: Kind
+    reason: str
+    passages: tuple[Passage, ...] = ()
+    fault: Fault | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    mismatches: list[Mismatch]
+    confirmed: frozenset[str]
+    """Terms of figures that the evidence gives in another form, or that follow from it by arithmetic."""
+    passages: tuple[Passage, ...]
+    """Where those figures were found."""
+
+
+def check(text: str, evidence: Evidence, given: str = "") -> Findings:
+    """`given` is the question, whose own names and figures need no source."""
+    wanted = set(content_terms(text))
+    near = evidence.search(wanted, 12)
+    mismatches, confirmed, passages = _figures(text, wanted, near, evidence, given)
+    mismatches += [*_negation(text, wanted, near), *_names(text, evidence, given), *_quotations(text, evidence)]
+    return Findings(mismatches, frozenset(confirmed), tuple(passages))
+
+
+def _figures(
+    text: str, wanted: set[str], near: list[Passage], evidence: Evidence, given: str
+) -> tuple[list[Mismatch], set[str], list[Passage]]:
+    stated = quantities.find(text)[:24]
+    if not stated:
+        return [], set(), []
+    words = {term for term in wanted if not is_number(term)} - {t for q in stated for t in terms(q.text)}
+    sourced = {p: quantities.find(p.text) for p in near}
+    asked = quantities.find(given)
+    homes = {figure: _home(figure, words, sourced, evidence) for figure in stated}
+    inputs = [figure for figure in stated if homes[figure] or any(map(figure.states, asked))]
+    mismatches, confirmed, passages = [], set(), []
+    for figure in stated:
+        home = homes[figure]
+        rival = _rival(figure, stated, words, sourced)
+        if rival and (home is None or _share(words, home) < 0.3 * _share(words, rival[0])):
+            reason = f"The source says {rival[1].text}, not {figure.text}."
+            mismatch = Mismatch("figure_differs", reason, (rival[0],), "extraction_parsing")
+        elif figure in inputs:
+            confirmed.update(terms(figure.text))
+            passages += [home] if home else []
+            continue
+        else:
+            mismatch = Mismatch("figure", f"No source gives the figure {figure.text}.")
+        if home is None and _DERIVED.search(f"{text} {given}"):
+            pool = inputs if len(inputs) > 1 else [*inputs, *(q for p in near[:4] for q in sourced[p])][:8]
+            if any(map(figure.covers, _results(pool))):
+                confirmed.update(terms(figure.text))
+                continue
+            if len(inputs) > 1 and len(inputs) == len(stated) - 1 and _TOTAL.search(text):
+                reason = f"{figure.text} does not follow from {' and '.join(q.text for q in inputs)}."
+                mismatch = Mismatch("arithmetic", reason, tuple(filter(None, map(homes.get, inputs))), "calculation")
+        mismatches.append(mismatch)
+    return mismatches, confirmed, passages
+
+
+def _home(figure: Quantity, words: set[str], near: dict[Passage, list[Quantity]], evidence: Evidence) -> Passage | None:
+    """The passage that gives a figure, and shares most of the claim's words."""
+    homes = [p for p, found in near.items() if any(map(figure.states, found))]
+    for term in filter(is_number, terms(figure.text)):
+        spelled = sorted(evidence.containing(term), key=lambda p: -len(words.intersection(p.terms)))[:8]
+        homes += [p for p in spelled if any(map(figure.states, quantities.find(p.text)))]
+    return max(homes, key=lambda p: _share(words, p), default=None)
+
+
+def _rival(
+    figure: Quantity, stated: list[Quantity], words: set[str], near: dict[Passage, list[Quantity]]
+) -> tuple[Passage, Quantity] | None:
+    """A passage that says what the claim says, with another figure in that place."""
+    for passage, found in near.items():
+        if (
+            not passage.opinion
+            and len(words) > 1
+            and _share(words, passage) >= 0.7
+            and not any(map(figure.states, found))
+        ):
+            for other in found:
+                if figure.rivals(other) and not any(q.states(other) for q in stated):
+                    return passage, other
+    return None
+
+
+def _share(words: set[str], passage: Passage) -> float:
+    return len(words & {*passage.terms, *terms(passage.title)}) / max(1, len(words))
+
+
+def _results(inputs: Sequence[Quantity]) -> Iterator[float]:
+    values = [q.value for q in inputs]
+    for size in range(2, len(values) + 1):
+        for group in itertools.combinations(values[:8], size):
+            yield sum(group)
+            yield sum(group) / size
+    for a, b in itertools.permutations(values, 2):
+        yield from (a - b, a * b, a * b / 100)
+        if b:
+            yield from (a / b, 100 * a / b, 100 * abs(a - b) / b)
+
+
+def _negation(text: str, wanted: set[str], near: list[Passage]) -> Iterator[Mismatch]:
+    """The same words as a source, with a "not" more or less."""
+    twins = [p for p in near if len(wanted) > 1 and wanted <= set(p.terms) and len(p.terms) <= len(wanted) + 2]
+    if twins and all(negated(p.text) != negated(text) and p.piece.field is None for p in twins):
+        yield Mismatch("negation", "The source says the opposite.", (twins[0],), "source_misuse")
+
+
+def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
+    asked = set(terms(given))
+    for name in names(text):
+        parts = [term for term in content_terms(name) if len(term) > 1 and not is_number(term)]
+        unseen = [term for term in parts if term not in evidence and term not in asked]
+        if unseen and 2 * len(unseen) >= len(parts):
+            yield Mismatch("name", f"No source mentions {name}.")
+
+
+def _quotations(text: str, evidence: Evidence) -> Iterator[Mismatch]:
+    for quotation in _QUOTATION.findall(text):
+        wanted = terms(quotation)
+        if len(wanted) > 2:
+            near = evidence.search(wanted, 3)
+            if not any(set(wanted) <= {t for p in evidence.around(passage) for t in p.terms} for passage in near):
+                yield Mismatch("quotation", "No source has the quoted words.", fault="source_misuse")

@@ -1,0 +1,66 @@
+"""What an agent did: the one shape that decorators, files and the OTLP receiver all produce."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from drift_otel.text.secrets import scrub
+
+StepKind = Literal["user", "source", "llm", "tool", "handoff", "answer"]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One thing that happened. Its kind says whose words `output` holds, and so what they count as.
+
+    `user` (the user's or the system's message), `source` (registered by the host) and `tool` are evidence.
+    `llm` (the agent thinking aloud), `handoff` (a sub-agent's report) and `answer` never are.
+    """
+
+    id: str
+    kind: StepKind
+    output: str = ""
+    input: str = ""
+    """A tool's arguments, or the task that a handoff answers."""
+    name: str = ""
+    """The name of the tool, model, source or agent; "system" for a system prompt."""
+    agent: str = "main"
+    """The invocation that took the step, as a path: "main", "main/researcher", "main/researcher#2"."""
+    error: bool = False
+    opinion: bool | None = None
+    """Whether a tool returns another model's opinion. None leaves it to the tool's name."""
+    gap: str = ""
+    """Why we hold less than the agent saw (redacted, cut short, evicted, never captured), as a clause."""
+    objective: str = ""
+    """The objective that the host named, if any."""
+    span: str = ""
+    """The semantic span, where it is already fixed. Set it on all of a run's steps or on none."""
+    start_ns: int = 0
+    end_ns: int = 0
+
+    def within(self, agent: str) -> bool:
+        """Whether `agent` or one of its sub-agents took this step."""
+        return self.agent == agent or self.agent.startswith(agent + "/")
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One attempt at one task. Steps are in the order in which they ended; a finished run ends with its answer."""
+
+    id: str
+    steps: tuple[Step, ...]
+    notes: tuple[str, ...] = ()
+    """What a reader should know about the record itself, such as spans that were missing from it."""
+
+    @property
+    def question(self) -> str:
+        return next((s.output for s in reversed(self.steps) if s.kind == "user" and s.name != "system"), "")
+
+    @property
+    def answer(self) -> Step | None:
+        return next((s for s in reversed(self.steps) if s.kind == "answer"), None)
+
+
+def scrubbed(step: Step) -> Step:
+    """The step as reports quote it: without credentials."""
+    texts = {name: scrub(getattr(step, name)) for name in ("output", "input", "name", "agent", "gap", "objective")}
+    return replace(step, **texts)  # type: ignore[arg-type]

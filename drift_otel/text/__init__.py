@@ -1,0 +1,1 @@
+"""Language tools that know nothing of agents: sentences, words and quantities."""

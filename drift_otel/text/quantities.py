@@ -1,0 +1,137 @@
+"""Numbers with their scale, unit and precision, and whether one of them states another."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from drift_otel.text.lexicon import table, word_set
+from drift_otel.text.words import URL, terms
+
+_CLOCK = re.compile(
+    r"(?<![\d:.])(?P<h>[012]?\d)(?:(?::(?P<m>[0-5]?\d))?\s?(?P<half>[ap])\.?m\b\.?|:(?P<m24>[0-5]?\d)(?![\d:]))"
+    r"|\b(?P<word>noon|midnight)\b",
+    re.IGNORECASE,
+)
+_LOOSE = re.compile(
+    r"(?:(?P<above>over|more than|at least|above|exceed\w*|超过)|(?P<below>under|less than|fewer than|up to|below)"
+    r"|about|around|approximately|approx\.|roughly|nearly|almost|some|circa|close to|estimated|~|约|近)\s*$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    text: str
+    value: float
+    """As written, times any scale word. For a time of day, minutes after midnight."""
+    kind: str = ""
+    """"year", "day" (of a month), "clock", a dimension from the lexicon, or nothing for a plain number."""
+    size: float = 1.0
+    """The unit, in the dimension's base unit."""
+    slack: tuple[float, float] = (0.0, 0.0)
+    """How far below and above `value` a source's figure may lie and still be what was said."""
+    noun: str = ""
+    """The term that it counts, or the month of a day."""
+    start: int = 0
+
+    def states(self, source: "Quantity") -> bool:
+        """Whether this is `source`, rounded or converted."""
+        if self.kind == "clock" or source.kind == "clock":
+            return self.kind == source.kind and self.value == source.value
+        if self.kind == source.kind and self.size != source.size:
+            converted = source.value * source.size / self.size
+            return self.covers(converted) or abs(converted - self.value) <= 0.02 * self.value
+        if self.kind and source.kind and self.kind != source.kind:
+            return False
+        if self.kind == source.kind == "day":
+            return (self.value, self.noun) == (source.value, source.noun)
+        return self.covers(source.value)
+
+    def covers(self, value: float) -> bool:
+        return self.value - self.slack[0] - 1e-9 <= value <= self.value + self.slack[1] + 1e-9
+
+    def rivals(self, source: "Quantity") -> bool:
+        """Whether both measure the same kind of thing."""
+        return self.kind == source.kind and (bool(self.kind) or self.noun == source.noun)
+
+
+def find(text: str) -> list[Quantity]:
+    text = URL.sub(lambda url: " " * len(url.group()), text)
+    clocks = [_clock(m) for m in _CLOCK.finditer(text)]
+    text = _CLOCK.sub(lambda clock: " " * len(clock.group()), text) if clocks else text
+    return sorted([*clocks, *(_number(m, text) for m in _numbers().finditer(text))], key=lambda q: q.start)
+
+
+def _clock(match: re.Match[str]) -> Quantity:
+    if match["word"]:
+        minutes = 720 if match["word"].lower() == "noon" else 0
+    else:
+        hour = int(match["h"])
+        if match["half"]:
+            hour = hour % 12 + (12 if match["half"].lower() == "p" else 0)
+        minutes = hour % 24 * 60 + int(match["m"] or match["m24"] or 0)
+    return Quantity(match.group(), minutes, "clock", start=match.start())
+
+
+def _number(match: re.Match[str], text: str) -> Quantity:
+    digits = (match["digits"] or "").replace(",", "")
+    spelled = (match["words"] or "").lower().split("-")
+    value = float(digits) if digits else sum(table()["numbers"].get(word, 1) for word in spelled)
+    scale = table()["scales"].get((match["scale"] or "").lower(), 1)
+    kind, size = _units().get((match["unit"] or match["sign"] or "").lower(), ("", 1.0))
+    if match["sign"] and (match["unit"] or "").lower() == "m":
+        scale, (kind, size) = 1e6, _units()[match["sign"]]
+    before, after = text[max(0, match.start() - 16) : match.start()], text[match.end() : match.end() + 24]
+    noun = next(iter(terms(after.split(",")[0])), "") if after[:1] in " -" else ""
+    if not kind and scale == 1 and digits.isdigit():
+        if len(match["digits"]) == 4 and 1000 <= value <= 2100:
+            return Quantity(match.group(), value, "year", start=match.start())
+        if value <= 31 and (month := _month_beside(before, after)):
+            return Quantity(match.group(), value, "day", noun=month, start=match.start())
+
+    place = 10.0 ** -len(digits.partition(".")[2]) * scale
+    value *= scale
+    loose = _LOOSE.search(before)
+    if loose or value >= 10_000:
+        place *= 10 ** (0 if "." in digits else len(digits) - len(digits.rstrip("0")))
+    margin = min(place / 2, value * (0.1 if loose else 0.05))
+    slack = (margin, margin)
+    if loose:
+        margin = max(margin, value * 0.03)
+        slack = (0, value) if loose["above"] else (value / 2, 0) if loose["below"] else (margin, margin)
+    return Quantity(match.group(), value, kind, size, slack, noun, match.start())
+
+
+def _month_beside(before: str, after: str) -> str:
+    if after.startswith("日") and (month := re.search(r"(\d+)月$", before)):
+        return month[1]
+    beside = re.findall(r"([A-Za-z]+)\.? $", before) + re.findall(r"^(?: of)? ([A-Z][a-z]+)", after)
+    for word in map(str.lower, beside):
+        if len(word) >= 3 and any(month.startswith(word) for month in word_set("months")):
+            return word[:3]
+    return ""
+
+
+@cache
+def _units() -> dict[str, tuple[str, float]]:
+    return {
+        spelling: (dimension, float(size))
+        for dimension, units in table()["units"].items()
+        for spellings, size in units.items()
+        for spelling in spellings.split()
+    }
+
+
+@cache
+def _numbers() -> re.Pattern[str]:
+    def any_of(words: object) -> str:
+        assert isinstance(words, dict)
+        return "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+
+    spelled = any_of(table()["numbers"])
+    return re.compile(
+        rf"(?P<sign>[$€£])?(?<![A-Za-z\d])(?:(?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,5}}|\d{{1,18}})(?:\.\d{{1,12}})?)"
+        rf"(?:st|nd|rd|th)?|(?P<words>(?:{spelled})(?:-(?:one|{spelled}))?)\b)"
+        rf"(?:\s?(?P<scale>{any_of(table()['scales'])})(?![a-z]))?(?:[ -]?(?P<unit>{any_of(_units())})(?![a-z]))?",
+        re.IGNORECASE,
+    )

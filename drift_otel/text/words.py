@@ -1,0 +1,96 @@
+"""Terms: the content words of a text, in a form that survives inflection, case and accents."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+
+import Stemmer
+
+from drift_otel.text.lexicon import table, word_set
+
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_TOKEN = re.compile(rf"[{_CJK}]+|\d+(?:,\d{{3}})*(?:\.\d+)?|[^\W\d_{_CJK}]+")
+_HAS_CJK = re.compile(f"[{_CJK}]")
+_NAME = re.compile(r"(?<![\w'’])[A-ZÀ-ÖØ-Þ][\w'’&-]*(?: (?:(?:of|de|van|von|la|del) )?[A-ZÀ-ÖØ-Þ][\w'’&-]*){0,8}")
+_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+_JOINED = re.compile(r"\b(wi|e|take|on|co)-(?=\w)")
+URL = re.compile(r"""https?://[^\s<>"'`\\\])，。]*[^\s<>"'`\\\]).,;:!?*，。]""")
+_stemmer = Stemmer.Stemmer("english", 0)  # Without its own cache it keeps no state between calls.
+
+
+def tokens(text: str) -> list[str]:
+    return _TOKEN.findall(_JOINED.sub(r"\1", text.lower()))
+
+
+def terms(text: str) -> list[str]:
+    """Stems without stop words, in order. Chinese, Japanese and Korean come as pairs of characters."""
+    return [term for token in tokens(text) for term in (_terms if len(token) < 24 else _terms.__wrapped__)(token)]
+
+
+def content_terms(text: str) -> list[str]:
+    """The terms that need evidence: no addresses, and no talk about the sources themselves."""
+    found = terms(URL.sub(" ", text))
+    return [t for t in found if t not in _meta()] or found
+
+
+def is_number(term: str) -> bool:
+    return term[0].isdigit()
+
+
+def has_cjk(text: str) -> bool:
+    return _HAS_CJK.search(text) is not None
+
+
+def is_english(text: str) -> bool:
+    """False for other scripts, and for a Latin-script sentence with more foreign function words than English ones."""
+    words = [w for w in tokens(text[:2000]) if not is_number(w)]
+    letters = "".join(words)
+    if sum(c > "\u024f" for c in letters) > 0.15 * len(letters):
+        return False
+    foreign = sum(w in word_set("foreign") for w in text[:2000].split())
+    return foreign <= sum(w in word_set("stop") for w in words)
+
+
+def names(sentence: str) -> list[str]:
+    """Runs of capitalised words, less a lone first word, which any sentence capitalises."""
+    found = []
+    for match in _NAME.finditer(sentence):
+        name = match.group()
+        opens = sentence[max(0, match.start() - 3) : match.start()].rstrip(" \"'“(")[-1:] in ("", ":", ".", "!")
+        first, _, rest = name.partition(" ")
+        if opens and (not rest or first.lower() in word_set("stop")) and not (first.isupper() and len(first) > 1):
+            name = rest
+        if content_terms(name):
+            found.append(name)
+    return found
+
+
+def negated(text: str) -> bool:
+    lowered = text.lower().replace("not only", "")
+    return "n't" in lowered or "n’t" in lowered or not word_set("negation").isdisjoint(tokens(lowered))
+
+
+def spell_out(key: str) -> str:
+    """A JSON key as words: "OutdoorSeating" and "outdoor_seating" are both "outdoor seating"."""
+    return _HUMP.sub(" ", key).replace("_", " ").lower().replace("wi fi", "wifi").strip()
+
+
+@lru_cache(maxsize=50_000)
+def _terms(token: str) -> tuple[str, ...]:
+    if token in word_set("stop"):
+        return ()
+    if is_number(token):
+        whole, _, fraction = token.replace(",", "").partition(".")
+        return (f"{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".rstrip("."),)
+    if token in table()["numbers"]:
+        return (str(table()["numbers"][token]),)
+    if has_cjk(token):
+        return tuple(token[i : i + 2] for i in range(max(1, len(token) - 1)))
+    if not token.isascii():
+        token = "".join(c for c in unicodedata.normalize("NFKD", token) if not unicodedata.combining(c)) or token
+    return (_stemmer.stemWord(token),)
+
+
+@cache
+def _meta() -> frozenset[str]:
+    return frozenset(terms(" ".join(word_set("meta"))))
