@@ -1,0 +1,1 @@
+"""A DeBERTa-v3 NLI model on ONNX Runtime, built from the published weights without torch."""
