@@ -1,0 +1,163 @@
+"""The JSON records in a file, each with its line. A broken record costs only itself."""
+
+import gzip
+import io
+import json
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from drift_otel.errors import InputError
+
+MOST_BYTES = 512 * 2**20
+MOST_EXPANSION = 200
+"""Real logs shrink 3 to 20 times under gzip."""
+MOST_DEPTH = 100
+MOST_BROKEN = 1000
+
+_ALWAYS_UNPACKED = 16 * 2**20
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
+_JSON = re.compile(r"""\A\s*+[{\[]\s*+(?:[{\["'\]}]|\Z)|^[ \t]*+\[?\{\s*+["']""", re.MULTILINE)
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_DECODER = json.JSONDecoder(strict=False)
+_TOO_DEEP = f"the record is nested deeper than the limit of {MOST_DEPTH} levels"
+
+Source = str | os.PathLike[str]
+"""A path, or "-" for standard input."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    value: Any
+    place: str
+    """The file and the line, as in "runs.jsonl:12"."""
+    array: int = 0
+    """Which of the file's arrays held it, from 1; 0 for none."""
+
+
+class NotJson(InputError):
+    """A whole file is something else."""
+
+
+def name_of(source: Source) -> str:
+    return "standard input" if source == "-" else os.fspath(source)
+
+
+def records(source: Source) -> Iterator[Record | InputError]:
+    """Reads JSON Lines, a JSON array or documents end to end, gzipped or not."""
+    name = name_of(source)
+    try:
+        data, is_cut = _unpacked(_contents(source))
+        content = data.decode(json.detect_encoding(data), "surrogateescape")
+    except (OSError, ValueError, zlib.error) as error:
+        yield InputError(f"{name}: {getattr(error, 'strerror', None) or error}")
+        return
+    del data
+    if not _JSON.search(content, 0, 2**20):
+        yield NotJson(f"{name}: the file is {'not JSON' if content.strip() else 'empty'}")
+        return
+    yield from _split(content, name)
+    if is_cut:
+        yield InputError(f"{name}: the gzip stream is cut short")
+
+
+def _contents(source: Source) -> bytearray:
+    with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
+        size = 0 if source == "-" else os.fstat(file.fileno()).st_size
+        data = bytearray()
+        while max(size, len(data)) <= MOST_BYTES and (chunk := file.read(2**20)):
+            data += chunk
+    if max(size, len(data)) > MOST_BYTES:
+        raise InputError(f"the file is over the limit of {MOST_BYTES >> 20} MB; split it")
+    return data
+
+
+def _unpacked(data: bytearray) -> tuple[bytearray, bool]:
+    """The bytes without gzip, and whether its stream broke off, as that of a log still being written does."""
+    if not data.startswith(b"\x1f\x8b"):
+        return data, False
+    limit = min(MOST_BYTES, max(_ALWAYS_UNPACKED, MOST_EXPANSION * len(data)))
+    unpacked = bytearray()
+    with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+        try:
+            while chunk := file.read1(2**20):
+                unpacked += chunk
+                if len(unpacked) > limit:
+                    most = f"{MOST_BYTES >> 20} MB" if limit == MOST_BYTES else f"{MOST_EXPANSION} times its size"
+                    raise InputError(f"the file unpacks to more than the limit of {most}")
+        except EOFError:
+            return unpacked, True
+    return unpacked, False
+
+
+def _split(content: str, name: str) -> Iterator[Record | InputError]:
+    position = counted = arrays = broken = 0
+    line, opened = 1, list[int]()
+    while (position := _after(_BETWEEN, content, position)) < len(content):
+        line, counted = line + content.count("\n", counted, position), position
+        if content[position] == "[" and len(opened) < 2:
+            arrays, position = arrays + 1, position + 1
+            opened.append(arrays)
+            continue
+        if content[position] == "]" and opened:
+            position += 1
+            opened.pop()
+            continue
+        try:
+            value, position = _decoded(content, position)
+        except ValueError as error:
+            resume = _next_record(content, position)
+            yield _complaint(error, name, line, resume, content)
+            if (broken := broken + 1) == MOST_BROKEN:
+                yield InputError(f"{name}:{line}: gave up on this file after {MOST_BROKEN:,} broken records")
+                return
+            if content[resume : resume + 1] in ("[", ""):
+                opened.clear()
+            position = resume
+        else:
+            yield Record(value, f"{name}:{line}", opened[-1] if opened else 0)
+    if opened:
+        yield InputError(f'{name}:{line}: the array is cut short: it has no closing "]"')
+
+
+def _after(pattern: re.Pattern[str], content: str, position: int) -> int:
+    match = pattern.match(content, position)
+    return match.end() if match else position
+
+
+def _decoded(content: str, start: int) -> tuple[Any, int]:
+    if content[start] != "{":
+        raise InputError("expected a JSON object")
+    try:
+        value, end = _DECODER.raw_decode(content, start)
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    if not content.isascii() and _UNDECODED.search(content, start, end):
+        raise InputError("the record is not UTF-8; save the file as UTF-8")
+    level = [value]
+    for _ in range(MOST_DEPTH):
+        inner = (v for outer in level for v in (outer.values() if isinstance(outer, dict) else outer))
+        if not (level := [v for v in inner if isinstance(v, dict | list)]):
+            return value, end
+    raise InputError(_TOO_DEEP)
+
+
+def _next_record(content: str, start: int) -> int:
+    """Where the record after a broken one begins: on the next line that opens no further in than it did."""
+    before = content[content.rfind("\n", 0, start) + 1 : start]
+    indent = len(before) if before.isspace() else 0
+    match = re.compile(rf"\n[ \t]{{0,{indent}}}(?=[{{\[])").search(content, start)
+    return match.end() if match else len(content)
+
+
+def _complaint(error: ValueError, name: str, line: int, resume: int, content: str) -> InputError:
+    if not isinstance(error, json.JSONDecodeError):
+        return InputError(f"{name}:{line}: {error}")
+    if error.pos >= min(resume, len(content) - 1) or error.msg.startswith("Unterminated"):
+        return InputError(f"{name}:{line}: the record is cut short, as if half written")
+    return InputError(f"{name}:{error.lineno}: broken JSON at column {error.colno}: {error.msg.removesuffix(' at')}")

@@ -1,0 +1,48 @@
+"""What the terminal and the page both show."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from drift_otel.report import Decision, Report, Span
+
+WORST_FIRST: tuple[Decision, ...] = ("block", "unchecked", "flag", "pass")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """Text in which escapes and direction overrides are spelled out, so that they do nothing."""
+    return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text.replace("\r\n", "\n"))
+
+
+def error_path(report: Report) -> list[Span]:
+    """The spans from the first error to the answer."""
+    harmful = [span for span in report.spans if span.id in report.error_span_ids]
+    return harmful + [span for span in report.spans[-1:] if harmful and span not in harmful]
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+@dataclass(slots=True)
+class Tally:
+    """Decisions over many runs, and how they fell where a log says whether the answer was right."""
+
+    decisions: Counter[Decision] = field(default_factory=Counter)
+    judged: Counter[bool] = field(default_factory=Counter)
+    withheld: Counter[bool] = field(default_factory=Counter)
+
+    def add(self, report: Report, correct: bool | None = None) -> None:
+        self.decisions[report.decision] += 1
+        if correct is not None:
+            self.judged[correct] += 1
+            self.withheld[correct] += report.decision in ("block", "unchecked")
+
+    @property
+    def against_labels(self) -> str:
+        if not self.judged:
+            return ""
+        wrong, right = (f"{self.withheld[correct]} of {self.judged[correct]}" for correct in (False, True))
+        return f"By the logs' judge_result, the gate would have withheld {wrong} wrong answers and {right} right ones."
