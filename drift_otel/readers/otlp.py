@@ -7,7 +7,7 @@ from typing import Any
 
 from drift_otel.errors import InputError
 from drift_otel.readers.spans import RawSpan
-from drift_otel.readers.values import Json, first, text
+from drift_otel.readers.values import Json, first, mapping, text
 
 _ROOTS = ("resourceSpans", "resource_spans", "batches")
 _HEX = re.compile(r"[0-9a-fA-F]*")
@@ -25,10 +25,11 @@ def spans_from(document: object) -> list[RawSpan]:
         raise InputError("OTLP/JSON must be an object")
     found: list[RawSpan] = []
     for resource in _objects(document["result"] if isinstance(document.get("result"), dict) else document, *_ROOTS):
+        service = _service(resource)
         for scope in _objects(resource, "scopeSpans", "scope_spans"):
             for span in _objects(scope, "spans"):
                 try:
-                    found.append(_span(span))
+                    found.append(_span(span, service))
                 except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
                     cause = error if isinstance(error, InputError) else "a field has the wrong type"
                     raise InputError(f"span {len(found) + 1} cannot be read: {cause}") from None
@@ -42,7 +43,13 @@ def _objects(parent: Json, *keys: str) -> Iterator[Json]:
     return iter(listed)
 
 
-def _span(span: Json) -> RawSpan:
+def _service(resource: Json) -> str:
+    pairs = _objects(mapping(resource.get("resource")), "attributes")
+    named = next((mapping(pair.get("value")) for pair in pairs if pair.get("key") == "service.name"), {})
+    return text(first(named, "stringValue", "string_value"))
+
+
+def _span(span: Json, service: str) -> RawSpan:
     trace_id, span_id = _id(span, 32, "traceId", "trace_id"), _id(span, 16, "spanId", "span_id")
     if not trace_id or not span_id:
         raise InputError(f'it has no "{"spanId" if trace_id else "traceId"}"')
@@ -57,6 +64,7 @@ def _span(span: Json) -> RawSpan:
         (span.get("status") or {}).get("code") in (2, "STATUS_CODE_ERROR"),
         [(text(event.get("name")), _attributes(event, "attributes")) for event in _objects(span, "events")],
         int(first(span, "droppedAttributesCount", "dropped_attributes_count") or 0),
+        service,
     )
 
 

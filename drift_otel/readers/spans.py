@@ -21,6 +21,7 @@ class RawSpan:
     events: Sequence[tuple[str, Mapping[str, Any]]] = ()
     """Each event's name and attributes."""
     dropped_attributes: int = 0
+    service: str = ""
 
 
 def runs_from(spans: Iterable[RawSpan]) -> list[Run]:
