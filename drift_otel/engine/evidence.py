@@ -18,6 +18,7 @@ from drift_otel.text.words import URL, terms
 
 _MOST_CANDIDATES = 2000
 """A term in more passages than this finds none by itself."""
+_MOST_FLAGS = 200
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,6 +58,7 @@ class Evidence:
         """Every step that was offered as evidence, fruitful or not."""
         self._by_step: dict[str, list[Passage]] = {}
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
+        self._flags: defaultdict[str, list[Passage]] = defaultdict(list)
         self._urls: defaultdict[str, set[str]] = defaultdict(set)
         self._own_words = OwnWords()
 
@@ -75,6 +77,10 @@ class Evidence:
             kept.append(passage)
             for term in set(found):
                 self._postings[term].append(passage.index)
+            if (field := piece.field) and field.is_flag:
+                words = field.keys[-1].split()
+                for term in set(terms(" ".join([*words, *map("".join, itertools.pairwise(words))]))):
+                    self._flags[term].append(passage)
         if (kept and not opinion) or step.kind == "user":
             for url in URL.findall(f"{argument_text(step.input)} {step.name} {step.output}".replace("\\/", "/")):
                 self._urls[_address(url)].add(step.id)
@@ -89,6 +95,10 @@ class Evidence:
 
     def containing(self, term: str) -> list[Passage]:
         return [self.passages[i] for i in self._postings.get(term, ())[:_MOST_CANDIDATES]]
+
+    def flags(self, term: str) -> list[Passage]:
+        """The yes, no, null and one-word fields that have the term in their key."""
+        return self._flags.get(term, [])[:_MOST_FLAGS]
 
     def __contains__(self, term: str) -> bool:
         return term in self._postings

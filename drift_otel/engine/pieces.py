@@ -50,6 +50,14 @@ class Field:
     keys: tuple[str, ...]
     value: str | bool | None
 
+    @property
+    def is_flag(self) -> bool:
+        """Whether it says if something is there at all, as `"wifi": false` and `"wifi": "free"` do."""
+        value = self.value
+        return bool(self.keys and self.keys[-1]) and (
+            not isinstance(value, str) or (value.isalpha() and value.islower())
+        )
+
 
 @dataclass(slots=True)
 class Document:

@@ -23,6 +23,8 @@ _BULLET = re.compile(r"^\s*(?:[-*•+>]|\d{1,3}[.)]|step \d+\s*[:.])\s*", re.IGN
 _LINK = re.compile(r"\(?\[([^\[\]]{0,300})\]\((https?://[^()\s]{1,2000})\)\)?")
 _PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!['’])|(His|Her|Its|Their)\b")
 _CONTRAST = re.compile(r"[,;] (?:but|however,|though|although) |; ")
+_PRESENTING = re.compile(r"^(?:here|below) (?:is|are) |\b(?:the following|as follows)", re.IGNORECASE)
+_LONGEST_ITEM = 3
 _LONGEST_BARE = 12
 """Words in an answer that still needs its question to mean anything."""
 
@@ -80,19 +82,40 @@ def _sentences(text: str) -> Iterator[Statement]:
         if block.lstrip().startswith("|"):
             yield from (Statement(row.text) for row in pieces.cut(block) if row.text[0] != "|" and asserts(row.text))
             continue
-        for line in block.splitlines():
-            if not line.lstrip().startswith("#"):
-                for sentence in sentences.split(_BULLET.sub("", line.replace("**", ""))):
-                    yield from _statement(sentence)
+        yield from (statement for sentence in _lines(block) for statement in _statement(sentence))
+
+
+def _lines(block: str) -> Iterator[str]:
+    """The sentences of prose and lists. An item that is only a name or a phrase is joined to the list's opening."""
+    opening = ""
+    for line in block.replace("**", "").splitlines():
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        item = _BULLET.sub("", line).strip()
+        found = sentences.split(item)
+        if not _BULLET.match(line):
+            opening = _opening(found[-1]) if item.endswith(":") else ""
+        elif opening and len(item.split()) <= _LONGEST_ITEM and ":" not in item and is_bare(item) and asserts(item):
+            found = [f"{opening} {item}"]
+        yield from found
+
+
+def _opening(sentence: str) -> str:
+    opening = _PRESENTING.sub("", _without_lead_in(sentence))
+    return opening if len(opening) < 100 and asserts(opening) and len(content_terms(opening)) > 1 else ""
+
+
+def _without_lead_in(text: str) -> str:
+    while lead := pattern("lead_in").match(text):
+        text = text[lead.end() :]
+    return text
 
 
 def _statement(sentence: str) -> Iterator[Statement]:
     urls = tuple(URL.findall(sentence))
     text = _LINK.sub(lambda link: "" if link.group().startswith("(") or link[1].isdigit() else link[1], sentence)
     text = pattern("reference_mark").sub("", re.sub(r"[(<]\s*(?:\w+:? )?[)>]", "", URL.sub("", text)))
-    text = re.sub(r"\s+(?=[.,]\s*$)", "", text).strip()
-    while lead := pattern("lead_in").match(text):
-        text = text[lead.end() :]
+    text = _without_lead_in(re.sub(r"\s+(?=[.,]\s*$)", "", text).strip())
     if text.endswith((":", "：")) and not re.search(r"\d{2}", text):
         return  # It introduces a list.
     if not asserts(text):

@@ -3,61 +3,44 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
-from drift_otel.engine.evidence import Evidence, Passage
-from drift_otel.report import Fault
+from drift_otel.engine.evidence import Evidence, Passage, read
+from drift_otel.judges import fields, schedule
+from drift_otel.judges.mismatch import Findings, Mismatch
 from drift_otel.text import quantities
+from drift_otel.text.lexicon import word_set
 from drift_otel.text.quantities import Quantity
 from drift_otel.text.words import content_terms, is_number, names, negated, terms
 
-Kind = Literal[
-    "figure_differs", "arithmetic", "negation", "field", "schedule", "unknown_field", "figure", "name", "quotation"
-]
-CONFLICTS: tuple[Kind, ...] = ("figure_differs", "arithmetic", "negation", "field", "schedule")
-
-_QUOTATION = re.compile(r'["“]([^"“”]{12,300})["”]')
+_QUOTATION = re.compile(r'["“]([^"“”]{0,300})["”]')
+_LABEL = re.compile(r"^[^:.]{1,40}: (?=[A-Z])")
+_NUMBERING = re.compile(
+    r"(?:\b(?:steps?|passages?|sources?|method|option|out of) \d+(?: and \d+)?|(?<![\d(])\b\d\))", re.I
+)
 _DERIVED = re.compile(
     r"\b(?:total|together|sum|combined|altogether|difference|apart|average|mean|times|product|ratio|share|increase|"
     r"decrease|more|fewer|less|older|younger|later|earlier|longer|aged?|grew|rose|fell|per)\b|[=+×÷]",
     re.IGNORECASE,
 )
+_CONTRAST = re.compile(r"\b(?:while|whereas|but|unlike)\b")
 _TOTAL = re.compile(r"\b(?:total|together|sum|combined|altogether|difference)\b|=", re.IGNORECASE)
-
-
-@dataclass(frozen=True, slots=True)
-class Mismatch:
-    kind: Kind
-    reason: str
-    passages: tuple[Passage, ...] = ()
-    fault: Fault | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Findings:
-    mismatches: list[Mismatch]
-    confirmed: frozenset[str]
-    """Terms of figures that the evidence gives in another form, or that follow from it by arithmetic."""
-    passages: tuple[Passage, ...]
-    """Where those figures were found."""
 
 
 def check(text: str, evidence: Evidence, given: str = "") -> Findings:
     """`given` is the question, whose own names and figures need no source."""
+    text = _NUMBERING.sub(" ", text)
     wanted = set(content_terms(text))
     near = evidence.search(wanted, 12)
-    mismatches, confirmed, passages = _figures(text, wanted, near, evidence, given)
-    mismatches += [*_negation(text, wanted, near), *_names(text, evidence, given), *_quotations(text, evidence)]
-    return Findings(mismatches, frozenset(confirmed), tuple(passages))
+    found = fields.check(text, evidence) + schedule.check(text, evidence)
+    given = " ".join([given, *sorted(found.confirmed)])
+    wording = (*_negation(text, wanted, near), *_names(text, evidence, given), *_quotations(text, evidence, given))
+    return found + _figures(text, wanted, near, evidence, given) + Findings(wording)
 
 
-def _figures(
-    text: str, wanted: set[str], near: list[Passage], evidence: Evidence, given: str
-) -> tuple[list[Mismatch], set[str], list[Passage]]:
+def _figures(text: str, wanted: set[str], near: list[Passage], evidence: Evidence, given: str) -> Findings:
     stated = quantities.find(text)[:24]
     if not stated:
-        return [], set(), []
+        return Findings()
     words = {term for term in wanted if not is_number(term)} - {t for q in stated for t in terms(q.text)}
     sourced = {p: quantities.find(p.text) for p in near}
     asked = quantities.find(given)
@@ -75,7 +58,7 @@ def _figures(
             passages += [home] if home else []
             continue
         else:
-            mismatch = Mismatch("figure", f"No source gives the figure {figure.text}.")
+            mismatch = Mismatch("figure", f"No source gives the figure {figure.text.rstrip('.')}.")
         if home is None and _DERIVED.search(f"{text} {given}"):
             pool = inputs if len(inputs) > 1 else [*inputs, *(q for p in near[:4] for q in sourced[p])][:8]
             if any(map(figure.covers, _results(pool))):
@@ -85,7 +68,7 @@ def _figures(
                 reason = f"{figure.text} does not follow from {' and '.join(q.text for q in inputs)}."
                 mismatch = Mismatch("arithmetic", reason, tuple(filter(None, map(homes.get, inputs))), "calculation")
         mismatches.append(mismatch)
-    return mismatches, confirmed, passages
+    return Findings(tuple(mismatches), frozenset(confirmed), tuple(passages))
 
 
 def _home(figure: Quantity, words: set[str], near: dict[Passage, list[Quantity]], evidence: Evidence) -> Passage | None:
@@ -133,23 +116,40 @@ def _results(inputs: Sequence[Quantity]) -> Iterator[float]:
 def _negation(text: str, wanted: set[str], near: list[Passage]) -> Iterator[Mismatch]:
     """The same words as a source, with a "not" more or less."""
     twins = [p for p in near if len(wanted) > 1 and wanted <= set(p.terms) and len(p.terms) <= len(wanted) + 2]
-    if twins and all(negated(p.text) != negated(text) and p.piece.field is None for p in twins):
+    if (
+        twins
+        and not _CONTRAST.search(text)
+        and all(negated(p.text) != negated(text) and p.piece.field is None for p in twins)
+    ):
         yield Mismatch("negation", "The source says the opposite.", (twins[0],), "source_misuse")
 
 
 def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
-    asked = set(terms(given))
-    for name in names(text):
-        parts = [term for term in content_terms(name) if len(term) > 1 and not is_number(term)]
-        unseen = [term for term in parts if term not in evidence and term not in asked]
-        if unseen and 2 * len(unseen) >= len(parts):
+    known = set(terms(" ".join([given, *(figure.text for figure in quantities.find(text))])))
+    for name in names(_LABEL.sub("", text)):
+        if name.lower() in word_set("months"):
+            continue  # Sources write months in many ways, and the day and the year are checked as figures.
+        parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
+        unseen = [term for term in parts if term not in evidence and term not in known]
+        if unseen and 2 * len(unseen) >= len(parts) and not _abbreviated(name, evidence):
             yield Mismatch("name", f"No source mentions {name}.")
 
 
-def _quotations(text: str, evidence: Evidence) -> Iterator[Mismatch]:
+def _abbreviated(name: str, evidence: Evidence) -> bool:
+    """Whether a source has the name's initials, or a two-letter code for it, as of a state or a country."""
+    words = [word for word in name.split() if word[0].isupper()]
+    codes = ["".join(word[0] for word in words)] if len(words) > 1 else [name[0] + letter for letter in name[1:]]
+    return any(
+        re.search(rf"\b{re.escape(code.upper())}\b", passage.text)
+        for code in codes
+        for passage in evidence.containing(code.lower())[:5]
+    )
+
+
+def _quotations(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
     for quotation in _QUOTATION.findall(text):
         wanted = terms(quotation)
-        if len(wanted) > 2:
+        if len(wanted) > 2 and not set(wanted) <= set(terms(given)):
             near = evidence.search(wanted, 3)
-            if not any(set(wanted) <= {t for p in evidence.around(passage) for t in p.terms} for passage in near):
+            if not any(set(wanted) <= set(terms(read(evidence.around(passage)))) for passage in near):
                 yield Mismatch("quotation", "No source has the quoted words.", fault="source_misuse")

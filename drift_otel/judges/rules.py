@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from drift_otel.engine.case import Case, Entry
 from drift_otel.engine.judge import Judge
 from drift_otel.judges import DEFAULT_STRICTNESS, exact
+from drift_otel.judges.mismatch import CONFLICTS
 from drift_otel.report import Verdict
 from drift_otel.text.words import content_terms, terms
 
@@ -23,7 +24,7 @@ class RulesJudge(Judge):
         cover = case.evidence.cover(wanted, 3)
         found = exact.check(entry.text, case.evidence, case.question)
         for mismatch in found.mismatches:
-            conflict = mismatch.kind in exact.CONFLICTS
+            conflict = mismatch.kind in CONFLICTS
             return Verdict(
                 support="conflicting" if conflict else "missing",
                 reason=mismatch.reason,

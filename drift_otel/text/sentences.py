@@ -39,6 +39,8 @@ def _abbreviates(text: str, start: int, dot: int) -> bool:
         return len(word) < 3 and dot - start < 8 and not text[start : dot - len(word)].strip()  # A list's "1."
     if word.lower() in ("a.m", "p.m"):
         return False
+    if word.lower() in word_set("abbreviation_before_number"):
+        return text[dot + 1 : dot + 4].lstrip()[:1].isdigit()
     last = word.rpartition(".")[2]
     return (len(last) == 1 and last.isalpha()) or word.lower() in word_set("abbreviation")
 

@@ -11,7 +11,8 @@ from drift_otel.text.lexicon import table, word_set
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _TOKEN = re.compile(rf"[{_CJK}]+|\d+(?:,\d{{3}})*(?:\.\d+)?|[^\W\d_{_CJK}]+")
 _HAS_CJK = re.compile(f"[{_CJK}]")
-_NAME = re.compile(r"(?<![\w'’])[A-ZÀ-ÖØ-Þ][\w'’&-]*(?: (?:(?:of|de|van|von|la|del) )?[A-ZÀ-ÖØ-Þ][\w'’&-]*){0,8}")
+_CAPITALISED = rf"[A-ZÀ-ÖØ-Þ](?:[^\W{_CJK}]|['’&-])*"
+_NAME = re.compile(rf"(?<![^\W{_CJK}])(?<!['’]){_CAPITALISED}(?: (?:(?:of|de|van|von|la|del) )?{_CAPITALISED}){{0,8}}")
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _JOINED = re.compile(r"\b(wi|e|take|on|co)-(?=\w)")
 URL = re.compile(r"""https?://[^\s<>"'`\\\])，。]*[^\s<>"'`\\\]).,;:!?*，。]""")

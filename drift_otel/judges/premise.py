@@ -1,0 +1,36 @@
+"""The few passages that a claim is graded against."""
+
+from collections.abc import Collection, Iterator
+
+from drift_otel.engine.evidence import Evidence, Passage
+from drift_otel.text.words import has_cjk
+
+MOST_HOPS = 5
+ROOM = 900
+"""Characters, with a Chinese or Japanese one as three. The model's time grows with them."""
+ROOM_FOR_CONTEXT = 520
+
+
+def select(wanted: Collection[str], evidence: Evidence) -> tuple[list[Passage], list[Passage]]:
+    """The passages that cover the claim, and those with as much context as a small model reads well."""
+    cover = evidence.cover(wanted, MOST_HOPS)
+    chosen: dict[str, Passage] = {}
+    used = 0
+    for passage in _candidates(cover, wanted, evidence):
+        size = len(passage.text) * (3 if has_cjk(passage.text) else 1)
+        if passage.text not in chosen and (
+            not chosen or used + size <= (ROOM if passage in cover else ROOM_FOR_CONTEXT)
+        ):
+            chosen[passage.text] = passage
+            used += size
+    return cover, list(chosen.values())
+
+
+def _candidates(cover: list[Passage], wanted: Collection[str], evidence: Evidence) -> Iterator[Passage]:
+    yield from cover
+    yield from evidence.search(wanted, 3)
+    # A sentence leans on those around it for its subject, and they may say the rest in other words.
+    prose = [passage for passage in cover[:2] if passage.piece.field is None]
+    for reach in (1, 2):
+        for passage in prose:
+            yield from evidence.around(passage, reach)
