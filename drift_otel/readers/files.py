@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from drift_otel.errors import InputError
-from drift_otel.readers import chat, messages, otlp
+from drift_otel.readers import chat, jaeger, messages, otlp, task_log, telbench
 from drift_otel.readers.records import NotJson, Record, Source, name_of, records
 from drift_otel.readers.spans import RawSpan, runs_from
 from drift_otel.readers.values import Json
@@ -89,6 +89,8 @@ def _file(source: Source) -> Iterator[Found | InputError]:
         try:
             if otlp.recognises(record.value):
                 spans += otlp.spans_from(record.value)
+            elif jaeger.recognises(record.value):
+                spans += jaeger.spans_from(record.value)
             elif run := _run(record.value, f"{Path(name).name}#{count}"):
                 yield Found(run, record.place, record.value)
             elif (unknown := unknown + 1) <= 10:
@@ -101,6 +103,11 @@ def _file(source: Source) -> Iterator[Found | InputError]:
 
 
 def _run(record: Json, default_id: str) -> Run | None:
+    if task_log.recognises(record):
+        return task_log.to_run(record, default_id)
+    if telbench.recognises(record):
+        run = telbench.to_run(record)
+        return replace(run, id=run.id or default_id)
     return chat.to_run(record, default_id) if chat.recognises(record) else None
 
 

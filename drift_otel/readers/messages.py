@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from drift_otel.errors import InputError
 from drift_otel.readers.values import Json, first, mapping, sequence, text
 
+REDACTED = "its content was redacted"
+NO_RESULT = "its result is not in the record"
+
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
@@ -64,11 +67,18 @@ def read(raw: object) -> Message:
     for call in map(mapping, [*sequence(raw.get("tool_calls")), *filter(None, [raw.get("function_call")])]):
         message.calls.append(_call(call.get("id"), mapping(first(call, "function", "custom")) or call))
     if role == "tool" and not message.results:
-        gap = message.gap or ("" if "content" in raw or "parts" in raw else "its result is not in the record")
+        gap = message.gap or ("" if "content" in raw or "parts" in raw else NO_RESULT)
         failed = raw.get("is_error") is True or raw.get("status") == "error"
         result = Result(text(raw.get("tool_call_id")), message.text, text(raw.get("name")), failed, gap)
         return Message(role, results=[result])
     return message
+
+
+def replies(response: Json) -> list[object]:
+    """The messages in a provider's response."""
+    if choices := sequence(response.get("choices")):
+        return [mapping(choices[0]).get("message")]
+    return [response] if "role" in response else list(filter(is_message, sequence(response.get("output"))))
 
 
 def is_redacted(content: str) -> bool:
@@ -114,7 +124,7 @@ def _content(role: str, content: object) -> Message:
     else:
         message.text = text(content)
     if is_redacted(message.text):
-        message.text, message.gap = "", "its content was redacted"
+        message.text, message.gap = "", REDACTED
     return message
 
 

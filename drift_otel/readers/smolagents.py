@@ -9,7 +9,9 @@ LOGS = "Execution logs:\n"
 """How the observation of a step that ran code begins."""
 
 _LAST_OUTPUT = "Last output from code snippet:\n"
-_TASK = re.compile(r"You're a helpful agent named '([^\n]*)'\.\s+You have been submitted this task by your manager\.\s+-+")
+_TASK = re.compile(
+    r"You're a helpful agent named '([^\n]*)'\.\s+You have been submitted this task by your manager\.\s+-+"
+)
 _AFTER_TASK = "\n---\nYou're helping your manager"
 _REPORT = re.compile(r"Here is the final answer from your managed agent '[^'\n]*':\s*")
 _SUMMARY = "For more detail, find below a summary of this agent's work:"
