@@ -1,0 +1,104 @@
+"""`drift-otel eval`: how well a judge does on labelled data."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from drift_otel.cli import options
+from drift_otel.engine.judge import Judge
+from drift_otel.evaluation import labelled, show
+from drift_otel.evaluation.trial import Trial
+from drift_otel.render.view import visible
+
+
+def _share(context: click.Context, parameter: click.Parameter, typed: str) -> float:
+    number = click.FLOAT.convert(typed.strip().removesuffix("%"), parameter, context)
+    share = number / 100 if "%" in typed else number
+    if not 0 <= share < 1:
+        raise click.BadParameter("give a share below 1, such as 0.05, or a percentage, such as 5%")
+    return share
+
+
+@click.command("eval")
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
+@options.judge
+@options.strictness
+@click.option(
+    "--false-block-rate",
+    default="5%",
+    show_default=True,
+    callback=_share,
+    metavar="SHARE",
+    help="Find the strictness that withholds at most this share of the good answers.",
+)
+@click.option("--mistakes", is_flag=True, help="List each record that the judge got wrong.")
+@click.option("--json", "as_json", is_flag=True, help="Print one score a line, with its mistakes.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Take the first N records of each file.")
+@click.option("--jobs", type=click.IntRange(1, 256), default=1, metavar="N", help="Judge N records at once.")
+@click.option(
+    "--predictions",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write TELBench predictions to this file.",
+)
+@click.option("--ablation", is_flag=True, help="Score a bare prompt, then each stage added. TELBench and openai:MODEL.")
+def command(
+    files: Sequence[str],
+    judge: str,
+    strictness: float,
+    false_block_rate: float,
+    mistakes: bool,
+    as_json: bool,
+    limit: int | None,
+    jobs: int,
+    predictions: Path | None,
+    ablation: bool,
+) -> None:
+    """Measure a judge on labelled claims, runs or TELBench records."""
+    read = {name: labelled.read(name) for name in files}
+    problems = [problem for file in read.values() for problem in file.problems]
+    for problem in problems:
+        click.echo(visible(problem), err=True)
+    for file in read.values():
+        file.claims, file.runs, file.spans = file.claims[:limit], file.runs[:limit], file.spans[:limit]
+    if not any(file.claims or file.runs or file.spans for file in read.values()):
+        raise options.Refusal("There is no labelled record to score.")
+    if (predictions or ablation) and any(file.claims or file.runs for file in read.values()):
+        raise options.Refusal("--predictions and --ablation take TELBench records only.")
+    if predictions:
+        _check_target(predictions, files)
+
+    for chosen in _judges(judge, strictness, ablation):
+        keyless = not judge.startswith(("openai:", "cascade:"))
+        trial = Trial(chosen, jobs, false_block_rate if keyless else None)
+        for name, file in read.items():
+            for score in trial.score(name, file):
+                click.echo(json.dumps(score.model_dump()) if as_json else show.text(score, mistakes) + "\n")
+    if predictions:
+        predictions.write_text("".join(json.dumps(one) + "\n" for one in trial.predictions), encoding="utf-8")
+    if problems:
+        raise options.Refusal("The scores leave out what could not be read.")
+
+
+def _check_target(predictions: Path, files: Sequence[str]) -> None:
+    """Before any request is paid for."""
+    if predictions.exists() and any(map(predictions.samefile, files)):
+        raise options.Refusal(f"--predictions would overwrite the input {predictions}.")
+    if not os.access(predictions if predictions.exists() else predictions.parent, os.W_OK):
+        raise options.Refusal(f"--predictions: {predictions} cannot be written.")
+
+
+def _judges(name: str, strictness: float, ablation: bool) -> list[Judge]:
+    """The judge that was named comes last."""
+    if not ablation:
+        return [options.prepared_judge(name, strictness)]
+    if not name.startswith("openai:"):
+        raise options.Refusal("--ablation needs --judge openai:MODEL.")
+    from drift_otel.judges.llm import LLMJudge
+    from drift_otel.judges.llm.ablation import lesser
+
+    full = options.prepared_judge(name, strictness)
+    assert isinstance(full, LLMJudge)
+    return [*lesser(full), full]

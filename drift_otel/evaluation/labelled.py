@@ -1,0 +1,117 @@
+"""Reads labelled files. Each example holds what the judge is given apart from its label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from drift_otel import readers
+from drift_otel.errors import InputError
+from drift_otel.readers import telbench
+from drift_otel.readers.records import Record, records
+from drift_otel.report import Decision
+from drift_otel.run import Run
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+_AS_TYPED = BeforeValidator(lambda v: "_".join(v.lower().replace("-", " ").split()) if isinstance(v, str) else v)
+_LISTED = BeforeValidator(lambda v: [] if v is None else v if isinstance(v, list) else [v])
+
+
+class LabelledClaim(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
+    id: str | None = None
+    claim: str = Field(min_length=1)
+    evidence: Annotated[list[str], _LISTED]
+    label: Annotated[Literal["direct", "weak", "missing", "conflicting", "not_direct"], _AS_TYPED]
+    place: str
+
+
+class RunLabel(BaseModel):
+    bad: bool | None = None
+    allowed: Annotated[list[Annotated[Decision, _AS_TYPED]], _LISTED] = []
+    used_tools: bool | None = None
+    wrong_messages: Annotated[list[int], _LISTED] = []
+
+    @property
+    def counts(self) -> bool:
+        """Whether the decision is scored. Without a tool there was no evidence to hold the answer to."""
+        return self.used_tools is not False
+
+
+class Gold(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
+    error_span_ids: Annotated[list[str], _LISTED]
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledRun:
+    run: Run
+    place: str
+    label: RunLabel
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledSpans:
+    run: Run
+    place: str
+    gold: list[str]
+    difficulty: str
+
+
+@dataclass(slots=True)
+class LabelledFile:
+    claims: list[LabelledClaim] = field(default_factory=list)
+    runs: list[LabelledRun] = field(default_factory=list)
+    spans: list[LabelledSpans] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def read(path: str) -> LabelledFile:
+    """A file of claims or of runs. A record that cannot be used is named in `problems` and costs only itself."""
+    found = LabelledFile()
+    for item in _items(path):
+        try:
+            if isinstance(item, InputError):
+                raise item
+            if isinstance(item, Record):
+                found.claims.append(_checked(LabelledClaim, {**item.value, "place": item.place}, item.place))
+            elif isinstance(item, readers.Found) and telbench.recognises(item.record):
+                found.spans.append(_spans(item))
+            elif isinstance(item, readers.Found):
+                found.runs.append(_run(item))
+        except InputError as error:
+            found.problems.append(str(error))
+    return found
+
+
+def _items(path: str) -> Iterator[Record | readers.Found | readers.Skipped | InputError]:
+    if any(isinstance(item, Record) and {"claim", "evidence"} <= item.value.keys() for item in records(path)):
+        return records(path)
+    return readers.read([path])
+
+
+def _run(found: readers.Found) -> LabelledRun:
+    label = _checked(RunLabel, (found.record or {}).get("label") or {}, found.place, "label")
+    if label.bad is None and not label.allowed and not label.wrong_messages:
+        wanted = '"label" with "bad", "allowed" or "wrong_messages"'
+        raise InputError(f"{found.place}: run {found.run.id} has no label; it needs a {wanted}")
+    return LabelledRun(found.run, found.place, label)
+
+
+def _spans(found: readers.Found) -> LabelledSpans:
+    record = found.record or {}
+    gold = _checked(Gold, record.get("gold") or {}, found.place, "gold").error_span_ids
+    if unknown := set(gold) - {step.span for step in found.run.steps}:
+        raise InputError(f"{found.place}: gold.error_span_ids names {min(unknown)}, which is not one of its spans")
+    meta = record.get("meta")
+    difficulty = meta.get("difficulty") if isinstance(meta, dict) else None
+    return LabelledSpans(found.run, found.place, gold, "" if difficulty is None else str(difficulty).strip().lower())
+
+
+def _checked(model: type[_Model], value: Any, place: str, *within: str) -> _Model:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = "Input should be an object" if first["type"] == "model_type" else first["msg"]
+        raise InputError(f"{place}: {'.'.join(map(str, (*within, *first['loc'])))}: {cause}") from None

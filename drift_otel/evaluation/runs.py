@@ -1,0 +1,139 @@
+"""Scores decisions against labelled runs, and finds the strictness for a wanted false-block rate."""
+
+from collections.abc import Sequence
+from statistics import mean
+
+from drift_otel.evaluation.labelled import LabelledRun, RunLabel
+from drift_otel.evaluation.score import (
+    Measure,
+    Mistake,
+    Score,
+    Tuning,
+    balanced_accuracy,
+    confusion,
+    present,
+    rate,
+    spread,
+)
+from drift_otel.report import Decision, Report
+from drift_otel.run import Step
+
+_DECISIONS: tuple[Decision, ...] = ("pass", "flag", "block", "unchecked")
+_WITHHELD = ("block", "unchecked")
+_STRICTNESSES = [n / 1000 for n in range(1, 1000)]
+
+_Judged = Sequence[tuple[LabelledRun, Report]]
+
+
+def needed(label: RunLabel) -> bool:
+    """Whether any figure depends on this run."""
+    return label.counts or bool(label.wrong_messages)
+
+
+def score(judged: _Judged, seconds: Sequence[float], wanted: float | None = None) -> Score:
+    """With `wanted`, also finds the strictness that withholds at most that share of the good answers."""
+    counted = [(example, report) for example, report in judged if example.label.counts]
+    good = [report for example, report in counted if example.label.bad is False]
+    bad = [report for example, report in counted if example.label.bad]
+    named = [(_name(example.label), report.decision) for example, report in counted]
+    labels = sorted({name for name, _ in named if name} - {"good", "bad"})
+    constant = {"always pass": 0.0, "always block": 1.0}
+    return Score(
+        kind="runs",
+        count=len(counted),
+        confusion=confusion(named, ["good", "bad", *labels], _DECISIONS),
+        measures=present(
+            good_withheld=rate((r.decision in _WITHHELD for r in good), constant),
+            bad_blocked=rate((r.decision == "block" for r in bad), constant),
+            bad_withheld=rate((r.decision in _WITHHELD for r in bad), constant),
+            balanced_accuracy=balanced_accuracy(
+                [(False, r.decision != "pass") for r in good] + [(True, r.decision in ("flag", "block")) for r in bad]
+            ),
+            allowed=_allowed(counted),
+            first_error=_first_error(judged),
+            first_error_if_named=_first_error([pair for pair in judged if pair[1].first_error_span_id]),
+        ),
+        tuning=_tuning(good, bad, wanted) if good and wanted is not None else None,
+        seconds=spread(seconds),
+        tokens=spread(report.tokens for _, report in judged),
+        mistakes=[_mistake(example, report) for example, report in counted if _wrong(example.label, report.decision)],
+    )
+
+
+def _name(label: RunLabel) -> str:
+    if label.bad is None:
+        return " or ".join(d for d in _DECISIONS if d in label.allowed)
+    return "bad" if label.bad else "good"
+
+
+def _wrong(label: RunLabel, decision: Decision) -> bool:
+    if label.allowed:
+        return decision not in label.allowed
+    return label.bad is not None and (decision != "block" if label.bad else decision in _WITHHELD)
+
+
+def _mistake(example: LabelledRun, report: Report) -> Mistake:
+    worst = next(iter(report.findings), None)
+    return Mistake(
+        id=report.id,
+        place=example.place,
+        expected=" or ".join(example.label.allowed) or _name(example.label),
+        got=report.decision,
+        text=worst.text if worst else report.answer,
+        reason=worst.reason if worst else report.reason,
+    )
+
+
+def _allowed(judged: _Judged) -> Measure | None:
+    pairs = [(example.label.allowed, report.decision) for example, report in judged if example.label.allowed]
+    if not pairs:
+        return None
+    baselines = {f"always {d}": mean(d in allowed for allowed, _ in pairs) for d in ("pass", "block")}
+    return rate((decision in allowed for allowed, decision in pairs), baselines)
+
+
+def _first_error(judged: _Judged) -> Measure | None:
+    """A run in which the judge names no error is a miss."""
+    firsts = [(str(min(e.label.wrong_messages)), e.run, report) for e, report in judged if e.label.wrong_messages]
+    if not firsts:
+        return None
+    last = mean(first == _message(run.steps[-1]) for first, run, _ in firsts)
+    return rate((first == _blamed(run.steps, report) for first, run, report in firsts), {"always the last step": last})
+
+
+def _blamed(steps: Sequence[Step], report: Report) -> str | None:
+    """One message, so that a long span earns no more than a short one: where the agent first speaks in the first
+    harmful span, or else the message that made its call.
+    """
+    inside = next((span.step_ids for span in report.spans if span.id == report.first_error_span_id), ())
+    caller = calling = None
+    for step in steps:
+        own = step.kind in ("llm", "handoff", "answer")
+        if step.id in inside and own and step.output.strip():
+            return _message(step)
+        caller = _message(step) if own else caller
+        calling = calling or (caller if step.id in inside else None)
+    return calling
+
+
+def _message(step: Step) -> str:
+    return step.id.partition(".")[0]
+
+
+def _tuning(good: list[Report], bad: list[Report], wanted: float) -> Tuning:
+    """A keyless judge blocks exactly when the risk is above 1 - strictness, so no run is audited again."""
+    stuck = [r.decision == "unchecked" or any(c.support == "unchecked" for c in r.findings) for r in good]
+
+    def withheld(strictness: float) -> list[bool]:
+        return [always or r.risk > 1 - strictness for r, always in zip(good, stuck, strict=True)]
+
+    def blocked(strictness: float) -> list[bool]:
+        return [r.risk > 1 - strictness for r in bad]
+
+    within = [s for s in _STRICTNESSES if sum(withheld(s)) / len(good) <= wanted]
+    if not within:
+        return Tuning(wanted=wanted, strictness=None, measures=present(good_withheld=rate(withheld(_STRICTNESSES[0]))))
+    # Of the settings that catch most, the mildest leaves the widest margin on other data.
+    best = max(within, key=lambda s: sum(blocked(s))) if bad else within[-1]
+    measures = present(good_withheld=rate(withheld(best)), bad_blocked=rate(blocked(best)))
+    return Tuning(wanted=wanted, strictness=best, measures=measures)
