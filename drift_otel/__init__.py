@@ -1,1 +1,77 @@
-"""Checks a research agent's claims against what its tools returned."""
+"""Checks a research agent's claims against what its tools returned.
+
+Importing does nothing: each name below is loaded when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from drift_otel.api import audit, grade
+    from drift_otel.config import configure
+    from drift_otel.engine.judge import Judge
+    from drift_otel.errors import InputError, JudgeError
+    from drift_otel.integrations import instrument
+    from drift_otel.judges.llm import LLMJudge
+    from drift_otel.live.decorators import agent, llm, tool
+    from drift_otel.live.gate import Blocked
+    from drift_otel.live.manual import acheckpoint, checkpoint, evidence, flush, objective
+    from drift_otel.processor import SpanProcessor
+    from drift_otel.readers import load
+    from drift_otel.report import Report, Verdict
+    from drift_otel.run import Run, Step
+
+__all__ = [
+    "Blocked",
+    "InputError",
+    "Judge",
+    "JudgeError",
+    "LLMJudge",
+    "Report",
+    "Run",
+    "SpanProcessor",
+    "Step",
+    "Verdict",
+    "acheckpoint",
+    "agent",
+    "audit",
+    "checkpoint",
+    "configure",
+    "evidence",
+    "flush",
+    "grade",
+    "instrument",
+    "llm",
+    "load",
+    "objective",
+    "tool",
+]
+
+_MODULES = {
+    "api": ("audit", "grade"),
+    "config": ("configure",),
+    "engine.judge": ("Judge",),
+    "errors": ("InputError", "JudgeError"),
+    "integrations": ("instrument",),
+    "judges.llm": ("LLMJudge",),
+    "live.decorators": ("agent", "llm", "tool"),
+    "live.gate": ("Blocked",),
+    "live.manual": ("acheckpoint", "checkpoint", "evidence", "flush", "objective"),
+    "processor": ("SpanProcessor",),
+    "readers": ("load",),
+    "report": ("Report", "Verdict"),
+    "run": ("Run", "Step"),
+}
+
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+
+    def __getattr__(name):
+        for module, names in _MODULES.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

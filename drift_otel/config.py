@@ -1,0 +1,182 @@
+"""The process-wide settings."""
+
+import enum
+import inspect
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry.metrics import MeterProvider
+from opentelemetry.trace import TracerProvider
+
+from drift_otel import judges
+from drift_otel.errors import JudgeError
+from drift_otel.export.content import Level, level
+
+if TYPE_CHECKING:
+    from drift_otel.engine.judge import Judge
+    from drift_otel.report import Report
+    from drift_otel.run import Run
+
+_RETRY_SECONDS = 60
+"""How long a judge that could not be set up is left alone, so that each run does not wait for the same failure."""
+
+
+class _Keep(enum.Enum):
+    KEEP = enum.auto()
+
+    def __repr__(self) -> str:
+        return "..."
+
+
+_KEEP = _Keep.KEEP
+
+
+class ChosenJudge:
+    """A judge that is set up when it is first needed."""
+
+    def __init__(self, judge: "str | Judge" = judges.DEFAULT, strictness: float = judges.DEFAULT_STRICTNESS) -> None:
+        self.given, self.strictness = judge, strictness
+        self._ready: Judge | None = None
+        self._failure, self._retry_at = "", 0.0
+        self._lock, self._pid = threading.Lock(), os.getpid()
+
+    @property
+    def name(self) -> str:
+        judge = self._ready or self.given
+        return judge if isinstance(judge, str) else judge.name
+
+    def __call__(self) -> "Judge":
+        """The prepared judge. Raises JudgeError if it cannot be had."""
+        if self._pid != os.getpid():  # The thread that held the lock is not in a forked child.
+            self._lock, self._pid = threading.Lock(), os.getpid()
+        with self._lock:
+            if self._ready is None:
+                self._ready = self._prepared()
+            return self._ready
+
+    def _prepared(self) -> "Judge":
+        if time.monotonic() < self._retry_at:
+            raise JudgeError(self._failure)
+        judge = judges.create(self.given, self.strictness) if isinstance(self.given, str) else self.given
+        try:
+            judge.prepare()
+        except JudgeError as error:
+            self._failure, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS
+            raise
+        return judge
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    judge: ChosenJudge = field(default_factory=ChosenJudge)
+    tracer_provider: TracerProvider | None = None
+    meter_provider: MeterProvider | None = None
+    content: Level = field(default_factory=level)
+    content_limit: int | None = None
+    on_report: "Callable[[Report], object] | None" = None
+    timeout: float = 120.0
+    backlog: int = 256
+
+
+listeners: "list[Callable[[Report, Run], object]]" = []
+"""Called for each finished run, whatever the host configures."""
+
+_settings: Settings | None = None
+
+
+def settings() -> Settings:
+    global _settings
+    if _settings is None:
+        _settings = Settings()
+    return _settings
+
+
+def reset() -> None:
+    global _settings
+    _settings = None
+
+
+def configure(
+    judge: "str | Judge | _Keep" = _KEEP,
+    *,
+    strictness: float | _Keep = _KEEP,
+    tracer_provider: TracerProvider | _Keep | None = _KEEP,
+    meter_provider: MeterProvider | _Keep | None = _KEEP,
+    content: Level | _Keep = _KEEP,
+    content_limit: int | _Keep | None = _KEEP,
+    on_report: "Callable[[Report], object] | _Keep | None" = _KEEP,
+    timeout: float | _Keep = _KEEP,
+    backlog: int | _Keep = _KEEP,
+) -> None:
+    """Changes the settings that are given, for the runs that start from now on.
+
+    A judge named here is set up at once, which may download its model. A wrong setting raises ValueError or
+    TypeError, a judge that cannot be had raises JudgeError, and then nothing is changed.
+
+    Args:
+        judge: "local" (the default), "local:FOLDER", "rules", "openai:MODEL", "cascade:MODEL", or a `Judge`.
+        strictness: Between 0 and 1. Higher blocks more, good answers too.
+        tracer_provider: Where spans go. None means the global provider, or else the OTLP endpoint if one is set.
+        meter_provider: Where metrics go, likewise.
+        content: What text spans carry: "findings" (the default), "none" or "full".
+        content_limit: The most bytes of text on one span at "full".
+        on_report: Called with each finished run's report, on a thread of ours.
+        timeout: Seconds that a caller waits for an audit before the decision is `unchecked`.
+        backlog: How many audits may be waiting or running. Further ones are `unchecked` at once.
+    """
+    global _settings
+    given: dict[str, Any] = {
+        "tracer_provider": tracer_provider,
+        "meter_provider": meter_provider,
+        "content": content,
+        "content_limit": content_limit,
+        "on_report": on_report,
+        "timeout": timeout,
+        "backlog": backlog,
+    }
+    changed = replace(settings(), **{name: value for name, value in given.items() if value is not _KEEP})
+    _check(changed)
+    if judge is not _KEEP or strictness is not _KEEP:
+        changed = replace(changed, judge=_choose(changed.judge, judge, strictness))
+    _settings = changed
+
+
+def check_callback(name: str, callback: object) -> None:
+    if callback is not None and (not callable(callback) or inspect.iscoroutinefunction(callback)):
+        raise TypeError(f"{name} must be a plain function, not {callback!r}")
+
+
+def _check(new: Settings) -> None:
+    from drift_otel.export import providers
+
+    level(new.content)
+    check_callback("on_report", new.on_report)
+    if new.tracer_provider is None:
+        providers.protocol("TRACES")
+    elif not hasattr(new.tracer_provider, "get_tracer"):
+        raise TypeError(f"tracer_provider must be a TracerProvider, not {type(new.tracer_provider).__name__}")
+    if new.meter_provider is not None and not hasattr(new.meter_provider, "get_meter"):
+        raise TypeError(f"meter_provider must be a MeterProvider, not {type(new.meter_provider).__name__}")
+    if not isinstance(new.timeout, int | float) or not 0 < new.timeout <= threading.TIMEOUT_MAX:
+        raise ValueError(f"timeout must be a finite number of seconds above 0, not {new.timeout!r}")
+    if not isinstance(new.backlog, int) or new.backlog < 1:
+        raise ValueError(f"backlog must be a whole number above 0, not {new.backlog!r}")
+    if new.content_limit is not None and (not isinstance(new.content_limit, int) or new.content_limit < 1000):
+        raise ValueError(f"content_limit must be at least 1000 bytes, not {new.content_limit!r}")
+
+
+def _choose(old: ChosenJudge, judge: "str | Judge | _Keep", strictness: float | _Keep) -> ChosenJudge:
+    from drift_otel.engine.judge import Judge
+
+    given = old.given if judge is _KEEP else judge
+    if not isinstance(given, str | Judge):
+        raise TypeError(f"judge must be a name or a Judge, not {type(given).__name__}")
+    if strictness is not _KEEP and not isinstance(given, str):
+        raise ValueError("strictness applies to a judge given by name, not to a Judge object")
+    chosen = ChosenJudge(given, old.strictness if strictness is _KEEP else strictness)
+    chosen()
+    return chosen

@@ -1,0 +1,1 @@
+"""What leaves the process: spans, events and metrics."""

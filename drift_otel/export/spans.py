@@ -1,0 +1,195 @@
+"""A report as spans: the decision, the semantic spans, the checkpoints and the findings."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry import trace
+from opentelemetry.metrics import MeterProvider
+from opentelemetry.trace import Link, SpanContext, StatusCode
+
+from drift_otel.export import metrics
+from drift_otel.export.content import Level, fit
+from drift_otel.export.steps import ROLE, VERSION
+from drift_otel.run import Run, Step
+
+if TYPE_CHECKING:
+    from drift_otel.report import Checkpoint, Claim, Report, Span
+
+MOST_FINDINGS = 50
+"""Finding spans for one audit, worst first. The report has them all."""
+
+_MOST_LINKS = 64
+_SPAN_ID = re.compile(r"(?!0{16})[0-9a-f]{16}\b")
+_SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+
+
+def export_report(
+    report: "Report",
+    run: Run,
+    tracer: trace.Tracer,
+    *,
+    trace_id: str,
+    parent_id: str = "",
+    content: Level = "findings",
+    seconds: float = 0.0,
+    meter_provider: MeterProvider | None = None,
+) -> None:
+    """Adds a report to a trace whose own spans have ended, beneath one new span that carries the decision."""
+    ids = (match.group() for step in run.steps if (match := _SPAN_ID.match(step.id)))
+    parent = SpanContext(int(trace_id, 16), int(parent_id or next(ids, trace_id[16:]), 16), True, _SAMPLED)
+    end = max((step.end_ns for step in run.steps), default=0) or time.time_ns()
+    start = min((step.start_ns for step in run.steps if step.start_ns), default=end)
+    writer = Writer(tracer, content, run.id)
+    root = writer.start(f"audit: {report.decision}", trace.NonRecordingSpan(parent), start, {ROLE: "audit"})
+    steps = {step.id: step for step in run.steps}
+    for span in report.spans:
+        began = min((steps[i].start_ns for i in span.step_ids if i in steps and steps[i].start_ns), default=0)
+        began = began or (end if span.stage == "finalize" else start)
+        writer.semantic(span.id, span.agent, root, began, _links(root, span.step_ids))
+    for point in report.checkpoints:
+        at = steps[point.step_id].end_ns or end
+        writer.checkpoint(point, point.span_id, point.agent, steps, at, at)
+    writer.conclude(root, report, run, end)
+    root.end(end)
+    metrics.count(report, "answer", seconds, meter_provider)
+
+
+class Writer:
+    """Writes one run's spans. A semantic span stays open until the audit has named and judged it."""
+
+    def __init__(self, tracer: trace.Tracer, content: Level, run_id: str) -> None:
+        self.tracer, self.content, self.run_id = tracer, content, fit(run_id, 200)
+        self._semantic: dict[str, tuple[trace.Span, int]] = {}
+
+    def start(
+        self, name: str, parent: trace.Span, start: int, attributes: Mapping[str, Any], links: Sequence[Link] = ()
+    ) -> trace.Span:
+        context = trace.set_span_in_context(parent)
+        return self.tracer.start_span(name, context, attributes=attributes, links=links, start_time=start)
+
+    def semantic(
+        self, span_id: str, agent: str, parent: trace.Span, start: int, links: Sequence[Link] = ()
+    ) -> trace.Span:
+        """The semantic span of that id, opened if it is new."""
+        if span_id not in self._semantic:
+            known = {ROLE: "semantic", "drift.run.id": self.run_id, "drift.span.id": span_id}
+            known["drift.agent"] = fit(agent, 500)
+            self._semantic[span_id] = self.start(span_id, parent, start, known, links), start
+        return self._semantic[span_id][0]
+
+    def checkpoint(
+        self, point: "Checkpoint | Report", span_id: str, agent: str, steps: Mapping[str, Step], start: int, end: int
+    ) -> None:
+        """A handoff, or an answer that was sent back, as it was judged at the time."""
+        parent = self._semantic.get(span_id, (trace.INVALID_SPAN,))[0]
+        if not parent.get_span_context().trace_flags.sampled:
+            return
+        agent = fit(agent, 500)
+        known = {ROLE: "checkpoint", "drift.agent": agent, "drift.checkpoint.decision": point.decision}
+        span = self.start(f"checkpoint {agent.rpartition('/')[2]}: {point.decision}", parent, start, known)
+        self._judged(span, "drift.checkpoint", point, end)
+        self._findings(span, point.claims, steps, end)
+        span.end(end)
+
+    def conclude(self, root: trace.Span, report: "Report", run: Run, end: int) -> None:
+        """Puts the decision on `root`, which the caller ends, and ends every semantic span."""
+        if not root.is_recording():
+            return
+        steps = {step.id: step for step in run.steps}
+        last = self._semantic.get(report.spans[-1].id, (root,))[0] if report.spans else root
+        self._findings(last, report.claims, steps, min(end, run.answer.end_ns or end) if run.answer else end)
+        root.set_attributes(
+            {
+                "drift.trace.version": VERSION,
+                "drift.run.id": self.run_id,
+                "drift.run.steps": len(run.steps),
+                "drift.content": self.content,
+                "drift.judge": fit(report.judge, 200),
+                "drift.decision": report.decision,
+                "drift.risk": report.risk,
+                "drift.errors": len(report.error_span_ids),
+            }
+        )
+        if report.first_error_span_id:
+            root.set_attribute("drift.first_error.span_id", report.first_error_span_id)
+        self._judged(root, "drift.decision", report, end)
+        if report.decision == "block":
+            root.set_status(StatusCode.ERROR, "The evidence does not support the answer.")
+
+        described = {span.id: span for span in report.spans}
+        for span_id, (span, start) in list(self._semantic.items()):
+            ends = [start]
+            if meaning := described.get(span_id):
+                self._name(span, meaning, span_id == report.first_error_span_id)
+                ends += [steps[i].end_ns for i in meaning.step_ids if i in steps]
+            span.end(max(ends))
+
+    def _name(self, span: trace.Span, meaning: "Span", is_first_error: bool) -> None:
+        name = meaning.stage if self.content == "none" else _line(meaning.objective, 200)
+        span.update_name(f"[first error] {name}" if is_first_error else name)
+        span.set_attributes({"drift.span.stage": meaning.stage, "drift.span.kind": meaning.kind})
+        span.set_attributes(self._texts({"drift.span.objective": meaning.objective}))
+        if is_first_error:
+            span.set_attribute("drift.first_error", True)
+        if meaning.fault:
+            span.set_attribute("drift.fault", meaning.fault)
+        if meaning.kind == "harmful":
+            span.set_status(StatusCode.ERROR, (meaning.fault or "harmful").replace("_", " "))
+
+    def _judged(self, span: trace.Span, evaluation: str, point: "Checkpoint | Report", at: int) -> None:
+        grades = Counter(claim.support for claim in point.claims if claim.on_path)
+        span.set_attributes({f"drift.claims.{support}": count for support, count in grades.items()})
+        span.set_attributes(self._texts({"drift.reason": point.reason}))
+        risk = max((claim.risk for claim in point.claims if claim.on_path), default=0.0)
+        self._evaluated(span, evaluation, point.decision, risk, point.reason, at)
+
+    def _findings(self, parent: trace.Span, claims: Iterable["Claim"], steps: Mapping[str, Step], at: int) -> None:
+        from drift_otel.report import BEST_TO_WORST
+
+        doubtful = [claim for claim in claims if claim.on_path and claim.support != "direct"]
+        doubtful.sort(key=lambda claim: (-BEST_TO_WORST.index(claim.support), -claim.risk))
+        for claim in doubtful[:MOST_FINDINGS]:
+            known: dict[str, Any] = {
+                ROLE: "finding",
+                "drift.support": claim.support,
+                "drift.risk": claim.risk,
+                "drift.claim.id": claim.id,
+                "drift.claim.type": claim.type,
+                "drift.claim.status": claim.status,
+                "drift.claim.introduced_at": claim.introduced_at,
+                **self._texts({"drift.claim.text": claim.text, "drift.reason": claim.reason}),
+            }
+            if claim.fault:
+                known["drift.fault"] = claim.fault
+            for cited in claim.citations[:1]:
+                source = steps[cited.step_id].name if cited.step_id in steps else ""
+                known["drift.evidence.step_id"] = fit(cited.step_id, 200)
+                known |= self._texts({"drift.evidence.quote": cited.text or cited.quote})
+                known |= self._texts({"drift.evidence.source": source})
+            name = f"{claim.support}: {claim.id if self.content == 'none' else _line(claim.text, 200)}"
+            span = self.start(name, parent, at, known, _links(parent, [c.step_id for c in claim.citations[:5]]))
+            self._evaluated(span, "drift.support", claim.support, claim.risk, claim.reason, at)
+            span.end(at)
+
+    def _evaluated(self, span: trace.Span, name: str, label: str, risk: float, reason: str, at: int) -> None:
+        result: dict[str, Any] = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.label": label}
+        if label != "unchecked":
+            result["gen_ai.evaluation.score.value"] = 1 - risk
+        span.add_event("gen_ai.evaluation.result", result | self._texts({"gen_ai.evaluation.explanation": reason}), at)
+
+    def _texts(self, texts: Mapping[str, str]) -> dict[str, str]:
+        return {} if self.content == "none" else {name: fit(text, 800) for name, text in texts.items() if text}
+
+
+def _line(text: str, most: int) -> str:
+    return " ".join(fit(text, most).split())
+
+
+def _links(within: trace.Span, step_ids: Iterable[str]) -> list[Link]:
+    """Links to the steps that have a span of their own: those whose id begins with a span id."""
+    trace_id = within.get_span_context().trace_id
+    span_ids = dict.fromkeys(match.group() for step_id in step_ids if (match := _SPAN_ID.match(step_id)))
+    return [Link(SpanContext(trace_id, int(i, 16), False, _SAMPLED)) for i in list(span_ids)[:_MOST_LINKS]]

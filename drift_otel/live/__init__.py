@@ -1,0 +1,1 @@
+"""Records an agent as it runs, and audits each handoff and the final answer."""

@@ -1,0 +1,279 @@
+"""One invocation of an agent. The outermost is a run; one inside it ends in a handoff."""
+
+import os
+import time
+import weakref
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry import trace
+
+from drift_otel import config
+from drift_otel.export import metrics, providers
+from drift_otel.export.content import fit
+from drift_otel.export.spans import Writer
+from drift_otel.export.steps import ROLE, message
+from drift_otel.live import replies
+from drift_otel.live.audits import Pending
+from drift_otel.live.gate import Blocked, Gate
+from drift_otel.live.guard import EXPORTING, Guard
+from drift_otel.live.recording import Recording
+from drift_otel.live.scope import Place, Scope, current_agent, current_call, follow_into_thread_pools, here
+from drift_otel.live.workers import WORKERS
+from drift_otel.run import Step, StepKind
+
+if TYPE_CHECKING:
+    from drift_otel.report import Report
+
+_EXIT_SECONDS = 5
+_FLAG = Gate()
+_unfinished: "weakref.WeakSet[Agent]" = weakref.WeakSet()
+
+
+class Agent(Scope):
+    """Starts when it is made. No method raises."""
+
+    def __init__(self, name: str, task: object = "", *, gate: Gate = _FLAG, run_id: str = "") -> None:
+        self.name, self.gate, self.task = name, gate, ""
+        self.parent, self._call, self._objective = current_agent(), current_call(), here.get().objective
+        self.recording: Recording = self.parent.recording if self.parent else Recording()
+        self.path = "main"
+        self.open = True
+        """Until its spans have ended. After an audit, it is open only if its answer was sent back."""
+        self.working = True
+        self.attempts = 0
+        self.notes: dict[str, Any] = {}
+        """For what an integration has to remember about this invocation."""
+        self._id = ""
+        with self.recording.guard:
+            self._begin(task, run_id)
+
+    def place(self) -> Place:
+        return Place(self, None, "" if self.parent else self._objective)
+
+    def record(self, kind: StepKind, output: str, input: str = "", name: str = "", **details: Any) -> None:
+        """Adds a step that has no call of its own. `details` are `Step`'s `error`, `opinion` and `gap`."""
+        with self.recording.guard:
+            self._record(Step("", kind, output, input, name, **details))
+
+    def note_prompt(self, messages: object) -> None:
+        """Keeps the run's first system prompt. A later one may hold a model's words, which are not evidence."""
+        if not self.recording.model_called:
+            self.recording.model_called = True
+            known = {step.output for step in self.recording.snapshot().steps if step.kind == "user"}
+            for sent in replies.read(messages):
+                if sent.role == "system" and sent.text not in known:
+                    self.record("user", sent.text.replace(self.task, "") if self.parent else sent.text, name="system")
+
+    def checkpoint(self, text: str, gap: str = "") -> Pending:
+        """Audits an interim result. The agent goes on."""
+        return self._audit(Step("", "handoff", text, self.task, self.name, gap=gap), ends=False)
+
+    def end(self, answer: str, gap: str = "") -> Pending:
+        """Audits the handoff or the final answer in the background, and then ends the spans."""
+        self.attempts += 1
+        self.working = False
+        step_id = self._id if self.attempts == 1 else f"{self._id}.attempt{self.attempts}"
+        if self.parent is None:
+            return self._audit(Step(step_id, "answer", answer, name=self.name, gap=gap), ends=True)
+        if self._call is not None:
+            self._call.reports += (answer,)
+        return self._audit(Step(step_id, "handoff", answer, self.task, self.name, gap=gap), ends=True)
+
+    def fail(self, error: BaseException) -> None:
+        """Ends without an answer."""
+        if not self._close():
+            return
+        cause = type(error).__qualname__
+        with EXPORTING:
+            self.span.set_attribute("error.type", fit(cause, 200))
+        with self.recording.guard:
+            self._end_streams()
+        if self.parent is not None:
+            self._end_span(None)
+            return
+        with self.recording.guard:
+            pending = Pending(self.recording, self.recording.snapshot(), self._conclude)
+            if isinstance(error, Blocked) and error.report.id == self.recording.id:
+                pending.settle(error.report)
+            pending.give_up(f"The run ended with {cause} before it gave an answer.")
+
+    def _begin(self, task: object, run_id: str) -> None:
+        recording, parent = self.recording, self.parent
+        opening = [] if parent or not replies.is_conversation(task) else _history(task)
+        asked = next((step for step in reversed(opening) if step.kind == "user" and step.name != "system"), None)
+        self.task, gap = (asked.output, "") if asked else replies.said(task)
+        if parent is not None:
+            self.path = recording.path_for(parent.path, self.name)
+        self._start_span()
+        self._id = recording.id_for(self.span)
+        _unfinished.add(self)
+        if parent is not None:
+            return
+        follow_into_thread_pools()
+        recording.id = run_id or recording.id or os.urandom(16).hex()
+        if self.span.is_recording():
+            with EXPORTING:
+                recording.writer = Writer(recording.telemetry.tracer, recording.settings.content, recording.id)
+        for step in opening:
+            self._record(replace(step, id="question" if step is asked else ""))
+        if asked is None:
+            self._record(Step("question", "user", self.task, gap=gap))
+
+    def _start_span(self) -> None:
+        with EXPORTING:
+            name, telemetry = fit(self.name, 200), self.recording.telemetry
+            known = {ROLE: "agent", "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
+            known |= {"drift.agent": fit(self.path, 500), "drift.gate": self.gate.mode}
+            above = (self._call or self.parent).span if self.parent else trace.get_current_span()  # type: ignore[union-attr]
+            span = telemetry.tracer.start_span(
+                f"invoke_agent {name}", trace.set_span_in_context(above), attributes=known
+            )
+            ids = span.get_span_context()
+            if ids == above.get_span_context():
+                return  # No tracer is set up.
+            self.span = span
+            if self.parent is None:
+                shared = f"-{ids.span_id:016x}" if above.get_span_context().is_valid else ""
+                self.recording.id = f"{ids.trace_id:032x}{shared}"
+            if telemetry.full:
+                span.set_attribute("gen_ai.input.messages", message("user", self.task, telemetry.limit // 2))
+
+    def _record(self, step: Step) -> Step | None:
+        recording, now, objective = self.recording, time.time_ns(), here.get().objective
+        if step.kind in ("handoff", "answer"):
+            objective = ""
+        semantic, parent = recording.place(self.path, self.span, step.kind, step.name, step.input, objective, now)
+        span: trace.Span = trace.INVALID_SPAN
+        if recording.writer and (recording.telemetry.full or step.kind in ("tool", "source")):
+            with EXPORTING:
+                span = recording.writer.start(_title(step, recording.settings.content), parent, now, _known(step))
+        span_id = recording.id_for(span)
+        step = replace(step, id=step.id or span_id, agent=self.path, objective=objective, span=semantic)
+        kept = recording.add(replace(step, start_ns=now, end_ns=now), span, span_id)
+        with EXPORTING:
+            span.end(now)
+        return kept
+
+    def _end_streams(self) -> None:
+        for call in list(self.recording.streams):
+            if call.agent is self or self.parent is None:
+                call.end()
+
+    def _audit(self, step: Step, ends: bool) -> Pending:
+        recording, kept = self.recording, None
+        if ends:
+            with recording.guard:
+                self._end_streams()
+        with recording.lock:  # No other step may come between this one and the snapshot that it ends.
+            with recording.guard:
+                kept = self._record(step)
+            pending = Pending(recording, recording.snapshot(), self._settled if ends else self._checked)
+        if kept is None:
+            pending.give_up(f"The {step.kind} could not be recorded: {_why_not(recording)}.")
+        else:
+            pending.start(final=step.kind == "answer")
+        return pending
+
+    def _settled(self, report: "Report", pending: Pending) -> None:
+        if self.open and self.gate.sends_back(report, self.attempts):
+            self.working = True
+            self._checked(report, pending)
+        elif not self._close():
+            return
+        elif self.parent is None:
+            self._conclude(report, pending)
+        else:
+            self._checked(report, pending)
+            self._end_span(report, pending)
+            _tell(self.gate.on_report, report)
+
+    def _checked(self, report: "Report", pending: Pending) -> None:
+        with EXPORTING:
+            last = pending.run.steps[-1] if pending.run.steps else None
+            if self.recording.writer and last and last.kind in ("handoff", "answer"):
+                steps = {step.id: step for step in pending.run.steps}
+                self.recording.writer.checkpoint(report, last.span, self.path, steps, last.end_ns, time.time_ns())
+            metrics.count(report, "handoff", pending.seconds, self.recording.settings.meter_provider)
+
+    def _conclude(self, report: "Report", pending: Pending) -> None:
+        recording = self.recording
+        recording.close()
+        with EXPORTING:
+            if recording.writer:
+                recording.writer.conclude(self.span, report, pending.run, time.time_ns())
+        self._end_span(report, pending)
+        with EXPORTING:
+            metrics.count(report, "answer", pending.seconds, recording.settings.meter_provider)
+        for listener in config.listeners:
+            _tell(listener, report, pending.run)
+        _tell(self.gate.on_report, report)
+        _tell(recording.settings.on_report, report)
+
+    def _close(self) -> bool:
+        """True for the one caller that gets to end the spans."""
+        with self.recording.lock:
+            was_open, self.open, self.working = self.open, False, False
+        _unfinished.discard(self)
+        return was_open
+
+    def _end_span(self, report: "Report | None", pending: Pending | None = None) -> None:
+        end, telemetry = None, self.recording.telemetry
+        with EXPORTING:
+            if report is not None and pending is not None and self.span.is_recording():
+                self.span.set_attribute("drift.withheld", self.gate.withholds(report))
+                if self.gate.withholds(report):
+                    self.span.set_status(trace.StatusCode.ERROR, f"The answer was withheld ({report.decision}).")
+                if telemetry.full:
+                    answer = message("assistant", report.answer, telemetry.limit // 2)
+                    self.span.set_attribute("gen_ai.output.messages", answer)
+                if self.attempts and not self.gate.waits(self.parent is None):
+                    end = pending.asked_at
+        with EXPORTING:
+            self.span.end(end)
+
+
+def _history(conversation: object) -> list[Step]:
+    """The turns so far, when the question is a list of messages. The tool results among them are evidence."""
+    from drift_otel.readers.chat import Conversation
+
+    reader = Conversation()
+    return [step for index, sent in enumerate(replies.read(conversation)) for step in reader.take(str(index), sent)]
+
+
+def _title(step: Step, content: str) -> str:
+    if step.kind == "source":
+        return "source" if content == "none" else f"source {fit(step.name, 200)}".strip()
+    if step.kind == "tool":
+        return f"execute_tool {fit(step.name, 200)}"
+    return "question" if step.id == "question" else "system prompt" if step.name == "system" else step.kind
+
+
+def _known(step: Step) -> dict[str, str]:
+    known = {ROLE: step.kind if step.kind in ("tool", "llm") else "step"}
+    if step.kind == "tool":
+        known |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": fit(step.name, 200)}
+    return known | ({"error.type": "tool_error"} if step.error else {})
+
+
+def _why_not(recording: Recording) -> str:
+    if recording.guard.fault:
+        return f"drift-otel failed with {recording.guard.fault}"
+    return "the run has too many steps" if recording.open else "its run had already ended"
+
+
+def _tell(callback: Any, *news: object) -> None:
+    if callback is not None:
+        with Guard("calling on_report"):
+            callback(*news)
+
+
+def _at_exit() -> None:
+    WORKERS.drain(_EXIT_SECONDS)
+    for agent in sorted(_unfinished, key=lambda agent: -len(agent.path)):
+        agent.fail(SystemExit())
+
+
+providers.before_exit.append(_at_exit)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unfinished.clear)

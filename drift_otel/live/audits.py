@@ -1,0 +1,134 @@
+"""One audit of a live run, from the moment that it is asked for until its report is out."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from drift_otel.errors import JudgeError
+from drift_otel.live.guard import Guard, warn_once
+from drift_otel.live.recording import Recording
+from drift_otel.live.workers import WORKERS
+from drift_otel.run import Run, Step, scrubbed
+from drift_otel.text.secrets import scrub
+
+if TYPE_CHECKING:
+    from drift_otel.report import Report
+
+_THREADS_ON_CPU = 2
+"""More would take turns at the interpreter lock with the host's event loop, and finish no sooner."""
+_THREADS_ON_NETWORK = 16
+
+
+class Pending:
+    """An audit under way. It always ends in a report, which is `unchecked` if anything goes wrong."""
+
+    def __init__(self, recording: Recording, run: Run, publish: "Callable[[Report, Pending], None]") -> None:
+        self.run = run
+        self.asked_at = time.time_ns()
+        self.seconds = 0.0
+        self._recording, self._publish = recording, publish
+        self._report: Report | None = None
+        self._deciding = threading.Lock()
+        self._published: Future[None] = Future()
+        self._published.set_running_or_notify_cancel()  # A waiter that is cancelled does not cancel the audit.
+
+    def start(self, final: bool) -> None:
+        settings, guard = self._recording.settings, Guard("starting an audit")
+        with guard:
+            on_cpu = settings.judge.name.partition(":")[0] in ("rules", "local")
+            threads = _THREADS_ON_CPU if on_cpu else _THREADS_ON_NETWORK
+            if not WORKERS.submit(self._recording, lambda: self._audit(final), threads, settings.backlog):
+                reason = f"The audit was shed: {settings.backlog} others were already waiting."
+                warn_once("shed", f"drift-otel: {reason} Such runs are unchecked; see configure(backlog=...).")
+                self.give_up(reason)
+        if guard.fault:
+            self.give_up(_fault(guard))
+
+    def wait(self) -> "Report":
+        with suppress(TimeoutError):
+            self._published.result(self._recording.settings.timeout)
+        return self._outcome()
+
+    async def wait_async(self) -> "Report":
+        try:
+            published = asyncio.wrap_future(self._published, loop=asyncio.get_running_loop())
+        except RuntimeError:
+            return self.wait()  # Some other library than asyncio drives this coroutine.
+        try:
+            await asyncio.wait([published], timeout=self._recording.settings.timeout)
+        finally:
+            published.cancel()
+        return self._outcome()
+
+    def give_up(self, reason: str) -> "Report":
+        return self.settle(self._report or self._unchecked(reason))
+
+    def settle(self, report: "Report") -> "Report":
+        """The first report to arrive is the one that counts."""
+        with self._deciding:
+            if self._report is not None:
+                return self._report
+            self._report = report
+        try:
+            with Guard("publishing a report"):
+                self._publish(report, self)
+        finally:
+            self._published.set_result(None)
+        return report
+
+    def _outcome(self) -> "Report":
+        return self.give_up(f"The audit took longer than the timeout of {self._recording.settings.timeout:g} s.")
+
+    def _audit(self, final: bool) -> None:
+        if self._report is not None:
+            return
+        guard, began = Guard("auditing"), time.perf_counter()
+        with guard:
+            report = self._examine(final)
+        self.seconds = time.perf_counter() - began
+        self.settle(self._unchecked(_fault(guard)) if guard.fault else report)
+
+    def _examine(self, final: bool) -> "Report":
+        from drift_otel.engine import audit as engine
+        from drift_otel.engine.case import Case
+
+        recording = self._recording
+        if recording.guard.fault:
+            return self._unchecked(f"Part of the run could not be recorded ({recording.guard.fault}).")
+        try:
+            judge = recording.settings.judge()
+        except JudgeError as error:
+            reason = f"The judge could not be set up: {scrub(str(error))}"
+            warn_once("judge", f"drift-otel: runs are unchecked. {reason}")
+            return self._unchecked(reason)
+        with recording.lock:
+            case = recording.case or Case()
+            recording.case = case if recording.open else None
+        return (engine.audit if final else engine.checkpoint)(self.run, judge, case)
+
+    def _unchecked(self, reason: str) -> "Report":
+        from drift_otel.engine import audit as engine
+        from drift_otel.engine import segment
+        from drift_otel.report import Report
+
+        judge = self._recording.settings.judge.name
+        report = Report(id=self.run.id, judge=judge, decision="unchecked", reason=reason)
+        with Guard("describing a run"):
+            report = engine.unchecked(self.run, judge, reason)
+            spans = segment.describe([_glimpse(step) for step in self.run.steps], lambda s: s.span, lambda s: s.error)
+            report = report.model_copy(update={"spans": tuple(spans)})
+        return report
+
+
+def _glimpse(step: Step) -> Step:
+    """Enough of a step to name its span, quickly and without secrets."""
+    return scrubbed(replace(step, input=step.input[:4000], output=step.output[:1000]))
+
+
+def _fault(guard: Guard) -> str:
+    return f"The audit failed inside drift-otel ({guard.fault})."

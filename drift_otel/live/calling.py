@@ -1,0 +1,82 @@
+"""Runs a decorated tool or model call, whatever kind of function it is."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from drift_otel.live import replies
+from drift_otel.live.calls import Call
+from drift_otel.live.capture import arguments
+from drift_otel.live.generators import relay, relay_async
+from drift_otel.live.guard import Guard
+from drift_otel.live.scope import current_agent
+from drift_otel.live.streams import follow
+from drift_otel.live.wrapping import Invocation, Target
+
+_PROMPTS = ("messages", "input", "prompt")
+
+
+class Caller:
+    def __init__(
+        self,
+        kind: Literal["tool", "llm"],
+        target: Target,
+        *,
+        model: str = "",
+        opinion: bool | None = None,
+        result: Callable[[Any], object] | None = None,
+    ) -> None:
+        self._kind, self._target = kind, target
+        self._model, self._opinion, self._pick = model, opinion, result
+
+    def __call__(self, function: Any, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        invocation, style = Invocation(function, instance, args, kwargs), self._target.style
+        if style == "coroutine":
+            return self._run_async(invocation)
+        if style == "generator":
+            return relay(invocation(), lambda: self._begin(invocation), self._take, Call.end)
+        if style == "async_generator":
+            return relay_async(invocation(), lambda: self._begin(invocation), self._take, Call.end)
+        call = self._begin(invocation)
+        with call:
+            result = function(*args, **kwargs)
+        return self._await(call, result) if inspect.iscoroutine(result) else self._end(call, result)
+
+    async def _run_async(self, invocation: Invocation) -> Any:
+        call = self._begin(invocation)
+        with call:
+            result = await invocation()
+        return self._end(call, result)
+
+    async def _await(self, call: Call, started: Awaitable[Any]) -> Any:
+        """For a plain function that hands back a coroutine, as a lambda or a careless decorator does."""
+        with call:
+            result = await started
+        return self._end(call, result)
+
+    def _begin(self, invocation: Invocation) -> Call:
+        agent = current_agent()
+        name, sent, prompt = self._target.name if self._kind == "tool" else self._model, "", None
+        with agent.recording.guard if agent else Guard("recording a call"):
+            named = self._target.named(invocation)
+            if self._kind == "tool":
+                sent = arguments(named)
+            else:
+                model = named.get("model") or self._target.default("model")
+                name = name or (model if isinstance(model, str) else "")
+                given = [named[key] for key in _PROMPTS if key in named] + list(named.values())
+                prompt = next((v for v in given if isinstance(v, str) or replies.is_conversation(v)), None)
+        return Call(self._kind, name, sent, opinion=self._opinion, messages=prompt)
+
+    def _take(self, call: Call, item: object) -> None:
+        with call.guard:
+            call.take(item if self._pick is None else self._pick(item))
+
+    def _end(self, call: Call, result: Any) -> Any:
+        with call.guard:
+            if self._kind == "llm":
+                return follow(call, result)
+            call.end(result if self._pick is None else self._pick(result))
+        if call.open:
+            call.end()
+        return result

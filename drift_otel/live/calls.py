@@ -1,0 +1,189 @@
+"""A tool's or a model's call: one span, and one step of the run that it belongs to."""
+
+import time
+from functools import lru_cache
+from typing import Any, Literal
+
+from opentelemetry import trace
+
+from drift_otel import config
+from drift_otel.export.content import fit, fit_json
+from drift_otel.export.steps import ROLE, attributes_of
+from drift_otel.live import replies
+from drift_otel.live.capture import capture
+from drift_otel.live.guard import EXPORTING, Guard, warn_once
+from drift_otel.live.recording import MOST_CHARACTERS, Telemetry
+from drift_otel.live.scope import Place, Scope, current_agent, current_call, here
+from drift_otel.run import Step
+
+_OUTSIDE = Guard("recording a call")
+_UNCLAIMED = (
+    "drift-otel: the tool {name!r} was called outside any @drift.agent, so its result is no run's evidence. If it runs "
+    "on a thread that you start, give the thread the run's context: Thread(target=contextvars.copy_context().run, ...)."
+)
+
+
+class Call(Scope):
+    """Starts when it is made. No method raises."""
+
+    open = True
+    reports: tuple[str, ...] = ()
+    """What sub-agents reported during this call."""
+    _semantic = ""
+    _reply: replies.Reply | None = None
+    _items: list[str] | None = None
+    _gap = ""
+    _taken = 0
+
+    def __init__(
+        self,
+        kind: Literal["tool", "llm"],
+        name: str,
+        arguments: str = "",
+        *,
+        opinion: bool | None = None,
+        messages: object = None,
+    ) -> None:
+        self.kind, self.name, self.arguments, self._opinion = kind, name, arguments, opinion
+        self.agent, self._outer, self._objective = current_agent(), current_call(), here.get().objective
+        self.guard: Guard = self.agent.recording.guard if self.agent else _OUTSIDE
+        self._start = time.time_ns()
+        with self.guard:
+            if self._repeats(self._outer):
+                self.open = False
+            else:
+                self._begin(messages)
+
+    def place(self) -> Place:
+        return Place(self.agent, self, self._objective) if self.open else here.get()
+
+    def take(self, item: object) -> None:
+        """Adds one item of a streamed result."""
+        with self.guard:
+            if not self.open or self._taken > MOST_CHARACTERS:
+                return
+            if self._items is None:
+                self.stream()
+            if self._reply is not None:
+                self._reply.take(item)
+            elif self._items is not None:
+                text, gap = capture(item)
+                self._items.append(text if isinstance(item, str | bytes) else f"{text}\n")
+                self._gap, self._taken = self._gap or gap, self._taken + len(text) + 1
+
+    def stream(self) -> None:
+        """Says that the result comes in items. What has come by the time that the agent returns is then kept."""
+        self._items = []
+        if self.agent is not None and self.open:
+            self.agent.recording.streams[self] = None
+
+    def end(self, result: object = None, *, error: bool = False, gap: str = "") -> None:
+        self._finish(result, "tool_error" if error else "", gap)
+
+    def fail(self, error: BaseException) -> None:
+        if isinstance(error, GeneratorExit) or self._items:
+            self._finish(None, "", "")  # The items so far did reach the agent.
+        else:
+            self._finish(f"{type(error).__name__}: {capture(error).text}", type(error).__qualname__, "")
+
+    def _repeats(self, outer: "Call | None") -> bool:
+        """Whether this is the call in progress, seen again through a second wrapper."""
+        if outer is None or outer.kind != self.kind:
+            return False
+        return self.kind == "llm" or (outer.name, outer.arguments) == (self.name, self.arguments)
+
+    def _begin(self, messages: object) -> None:
+        agent, parent = self.agent, None
+        self._telemetry = agent.recording.telemetry if agent else Telemetry(config.settings())
+        if self.kind == "llm":
+            self._reply = replies.Reply()
+        if agent is None:
+            if self.kind == "tool":
+                warn_once(_UNCLAIMED, _UNCLAIMED.format(name=fit(self.name, 200)))
+        elif self.kind == "llm" and self._outer is not None:
+            parent = self._outer.span  # A tool's own use of a model is not the agent speaking.
+        else:
+            if self.kind == "llm":
+                agent.note_prompt(messages)
+            self._semantic, parent = agent.recording.place(
+                agent.path, agent.span, self.kind, self.name, self.arguments, self._objective, self._start
+            )
+        with EXPORTING:
+            title, kind, attributes = _identity(self.kind, self.name)
+            within = None if parent is None else trace.set_span_in_context(parent)
+            span = self._telemetry.tracer.start_span(title, within, kind, attributes, start_time=self._start)
+            if span is not parent and span is not trace.INVALID_SPAN:
+                self.span = span
+            if messages is not None and self._telemetry.full and span.is_recording():
+                sent = [replies.in_parts(message) for message in replies.read(messages)]
+                span.set_attribute("gen_ai.input.messages", fit_json(sent, self._telemetry.limit // 2))
+
+    def _finish(self, result: object, error: str, gap: str) -> None:
+        if not self.open:
+            return
+        self.open = False
+        end = time.time_ns()
+        with self.guard:
+            text, lost = self._text(result, error)
+            self._keep(text, bool(error), gap or lost, end)
+        with EXPORTING:
+            if self.span.is_recording():
+                if error:
+                    self.span.set_attribute("error.type", fit(error, 200))
+                if self._reply is not None:
+                    self.span.set_attributes(_of_reply(self._reply))
+                self.span.end(end)
+        self._items = self._reply = None
+
+    def _text(self, result: object, error: str) -> tuple[str, str]:
+        if self._reply is None:
+            return capture(result) if self._items is None or error else ("".join(self._items), self._gap)
+        if error or result is None or self._reply.take(result):
+            return self._reply.text, ""
+        return capture(result)
+
+    def _keep(self, text: str, error: bool, gap: str, end: int) -> None:
+        agent, opinion = self.agent, self._opinion
+        if self.reports:
+            if any(report in text or text in report for report in self.reports if report):
+                return  # The sub-agent's handoff is the step.
+            opinion = True if opinion is None else opinion  # It may be the report in other words.
+        span_id = agent.recording.id_for(self.span) if agent else ""
+        step = Step(
+            span_id,
+            self.kind,
+            text,
+            self.arguments,
+            self.name,
+            agent.path if agent else "",
+            error,
+            opinion,
+            gap,
+            self._objective,
+            self._semantic,
+            self._start,
+            end,
+        )
+        if agent is not None and (self.kind == "tool" or self._outer is None):
+            agent.recording.streams.pop(self, None)
+            agent.recording.add(step, self.span, span_id)
+        elif self._telemetry.full and self.span.is_recording():
+            with EXPORTING:
+                written = attributes_of(step, 0, span_id, self._telemetry.limit)
+                self.span.set_attributes({name: v for name, v in written.items() if name.startswith("gen_ai.")})
+
+
+@lru_cache(maxsize=1024)
+def _identity(kind: str, name: str) -> tuple[str, trace.SpanKind, dict[str, Any]]:
+    name = fit(name, 200)
+    if kind == "tool":
+        known = {ROLE: kind, "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+        return f"execute_tool {name}", trace.SpanKind.INTERNAL, known
+    known = {ROLE: kind, "gen_ai.operation.name": "chat", **({"gen_ai.request.model": name} if name else {})}
+    return f"chat {name}".strip(), trace.SpanKind.CLIENT, known
+
+
+def _of_reply(reply: replies.Reply) -> dict[str, Any]:
+    skipped = "gen_ai.usage." if replies.counted_elsewhere() else "\0"
+    kept = {name: value for name, value in reply.attributes.items() if not name.startswith(skipped)}
+    return {name: fit(value, 200) if isinstance(value, str) else value for name, value in kept.items()}

@@ -1,0 +1,106 @@
+"""A host's value as text, without changing it, consuming it or failing on it."""
+
+import dataclasses
+import enum
+import json
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping, MappingView
+from typing import Any, NamedTuple
+
+MOST_DEPTH = 50
+MOST_VALUES = 1_000_000
+
+_SCALARS = frozenset((str, int, float, bool, type(None)))
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Captured(NamedTuple):
+    text: str
+    gap: str = ""
+    """Why the text is less than the value, as a clause."""
+
+
+def capture(value: object) -> Captured:
+    """A string as it is, and anything else as JSON."""
+    if type(value) is str:
+        return Captured(value)
+    walk = _Walk()
+    plain = walk.plain(value)
+    try:
+        return Captured("" if plain is None else plain if isinstance(plain, str) else _encode(plain), walk.gap)
+    except ValueError:
+        return Captured("", "it holds a number too long to write out")
+
+
+def arguments(named: dict[str, Any]) -> str:
+    """A call's arguments as a JSON object. A client or another such object is named and not looked into."""
+    if all(type(value) in _SCALARS for value in named.values()):
+        return _encode(named)
+    return _encode(_Walk(opens_objects=False).plain(named))
+
+
+def as_data(value: object) -> Any:
+    """A value in JSON's types."""
+    return _Walk().plain(value)
+
+
+class _Walk:
+    def __init__(self, opens_objects: bool = True) -> None:
+        self.gap = ""
+        self._opens_objects = opens_objects
+        self._path: set[int] = set()
+        self._left = MOST_VALUES
+
+    def plain(self, value: Any) -> Any:
+        self._left -= 1
+        if type(value) in _SCALARS:
+            return value
+        if id(value) in self._path:
+            return "<cycle>"
+        if len(self._path) >= MOST_DEPTH or self._left < 0:
+            return self._unread(value, f"it is over the limit of {MOST_DEPTH} levels or {MOST_VALUES:,} values")
+        self._path.add(id(value))
+        try:
+            return self._open(value)
+        except Exception:
+            return self._unread(value)
+        finally:
+            self._path.discard(id(value))
+
+    def _open(self, value: Any) -> Any:
+        if isinstance(value, enum.Enum):
+            return self.plain(value.value)
+        if isinstance(value, bytes | bytearray | memoryview):
+            text = str(value, "utf-8-sig")
+            return self._unread(value) if "\0" in text else text
+        if isinstance(value, Iterator | AsyncIterator | Awaitable):
+            return self._unread(value, f"it holds a {type(value).__name__}, which cannot be read without using it up")
+        if isinstance(value, Mapping):
+            return {str(key): self.plain(item) for key, item in value.items()}
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return self.plain(dict(zip(value._fields, value, strict=True)))
+        if isinstance(value, list | tuple | set | frozenset | deque | MappingView):
+            return [self.plain(item) for item in value]  # type: ignore[union-attr]
+        if dataclasses.is_dataclass(value):
+            return self.plain({f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.repr})
+        if hasattr(type(value), "model_dump"):
+            return self.plain(value.model_dump(exclude_none=True, warnings=False))
+        return self._object(value)
+
+    def _object(self, value: Any) -> Any:
+        kind: Any = type(value)
+        if hasattr(kind, "to_csv"):
+            return str(value.to_csv())  # The str() of a data frame leaves rows out.
+        if kind.__str__ is not object.__str__:
+            return str(value)
+        if not self._opens_objects:
+            return self._unread(value)
+        if kind.__repr__ is object.__repr__:
+            fields = {name: item for name, item in vars(value).items() if not name.startswith("_")}
+            return self.plain(fields) if fields else self._unread(value)
+        shown = repr(value)
+        return self._unread(value) if shown.startswith("<") else shown
+
+    def _unread(self, value: object, why: str = "") -> str:
+        self.gap = self.gap or why or f"it holds a value of type {type(value).__name__}, which cannot be read as text"
+        return f"<{type(value).__name__}>"

@@ -1,0 +1,147 @@
+"""`tool`, `llm` and `agent`. Each goes on a sync, async, generator or async-generator function or method."""
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from drift_otel.config import check_callback
+from drift_otel.live.calling import Caller
+from drift_otel.live.gate import Gate, Mode
+from drift_otel.live.gating import Gatekeeper
+from drift_otel.live.wrapping import Target, Wrapper
+
+if TYPE_CHECKING:
+    from drift_otel.report import Report
+
+F = TypeVar("F", bound="Callable[..., Any] | classmethod[Any, ..., Any]")
+
+
+@overload
+def tool(
+    function: F, /, *, name: str | None = ..., opinion: bool | None = ..., result: Callable[[Any], object] | None = ...
+) -> F: ...
+@overload
+def tool(
+    *, name: str | None = ..., opinion: bool | None = ..., result: Callable[[Any], object] | None = ...
+) -> Callable[[F], F]: ...
+def tool(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    opinion: bool | None = None,
+    result: Callable[[Any], object] | None = None,
+) -> Any:
+    """Marks a function whose results are evidence.
+
+    Args:
+        name: The tool's name, if not the function's.
+        opinion: Whether it returns another model's opinion, which is `weak` at best. None goes by the name.
+        result: Picks the evidence out of the return value, or out of each item that is yielded.
+    """
+    check_callback("result", result)
+
+    def decorate(function: Any) -> Any:
+        return Wrapper(function, Caller("tool", Target(function, name), opinion=opinion, result=result))
+
+    return decorate if function is None else decorate(function)
+
+
+@overload
+def llm(function: F, /, *, model: str | None = ...) -> F: ...
+@overload
+def llm(*, model: str | None = ...) -> Callable[[F], F]: ...
+def llm(function: Any = None, /, *, model: str | None = None) -> Any:
+    """Marks a function that asks a model. It may return text, a client's response or a stream. None is evidence.
+
+    Args:
+        model: The model's name, if the function has no `model` argument.
+    """
+
+    def decorate(function: Any) -> Any:
+        return Wrapper(function, Caller("llm", Target(function, None), model=model or ""))
+
+    return decorate if function is None else decorate(function)
+
+
+@overload
+def agent(
+    function: F,
+    /,
+    *,
+    name: str | None = ...,
+    gate: Mode = ...,
+    question: str | Callable[..., object] | None = ...,
+    answer: Callable[[Any], object] | None = ...,
+    on_block: "Callable[[Report], object] | None" = ...,
+    on_report: "Callable[[Report], object] | None" = ...,
+    allow_unchecked: bool = ...,
+    retries: int = ...,
+    append_findings: bool = ...,
+    wait: bool | None = ...,
+) -> F: ...
+@overload
+def agent(
+    *,
+    name: str | None = ...,
+    gate: Mode = ...,
+    question: str | Callable[..., object] | None = ...,
+    answer: Callable[[Any], object] | None = ...,
+    on_block: "Callable[[Report], object] | None" = ...,
+    on_report: "Callable[[Report], object] | None" = ...,
+    allow_unchecked: bool = ...,
+    retries: int = ...,
+    append_findings: bool = ...,
+    wait: bool | None = ...,
+) -> Callable[[F], F]: ...
+def agent(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    gate: Mode = "flag",
+    question: str | Callable[..., object] | None = None,
+    answer: Callable[[Any], object] | None = None,
+    on_block: "Callable[[Report], object] | None" = None,
+    on_report: "Callable[[Report], object] | None" = None,
+    allow_unchecked: bool = False,
+    retries: int = 1,
+    append_findings: bool = False,
+    wait: bool | None = None,
+) -> Any:
+    """Marks an agent. The outermost one's return is the final answer; an inner one's is a handoff checkpoint.
+
+    Args:
+        name: The agent's name, if not the function's.
+        gate: "flag" only reports. "block" withholds the answer on `block` and `unchecked`. "revise" calls the
+            function again with the findings, in its `feedback` argument or else after the question, and then blocks.
+        question: The parameter that holds the question, or a function of the same arguments that returns it.
+        answer: Picks the answer out of the return value, or out of the list of items that were yielded.
+        on_block: Gives the value to return in place of a withheld answer. Without it, `Blocked` is raised.
+        on_report: Called with this agent's report, on a thread of ours.
+        allow_unchecked: Lets an answer through when it could not be checked.
+        retries: How many times "revise" may call the function again.
+        append_findings: Adds the findings to a returned text, for the parent agent to read.
+        wait: Whether the call waits for its audit. By default only a handoff under "flag" does not.
+    """
+    check_callback("answer", answer)
+    if on_block is not None and (gate == "flag" or not callable(on_block)):
+        raise ValueError('on_block must be a function, and needs gate="block" or gate="revise"')
+    if append_findings and wait is False:
+        raise ValueError("append_findings has to wait for the audit, so it cannot go with wait=False")
+    settled = Gate(gate, allow_unchecked, retries, True if append_findings else wait, on_report)
+
+    def decorate(function: Any) -> Any:
+        target = Target(function, name)
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in target.parameters.values())
+        if isinstance(question, str) and question not in target.parameters and not takes_any:
+            raise ValueError(f"question={question!r} is not a parameter of {target.name}")
+        if gate == "revise" and "feedback" not in target.parameters and (callable(question) or not target.parameters):
+            raise ValueError(
+                f'gate="revise" needs a way to tell {target.name} the findings: add a `feedback` parameter'
+            )
+        if inspect.iscoroutinefunction(on_block) and target.style not in ("coroutine", "async_generator"):
+            raise TypeError(f"on_block cannot be async, because {target.name} is not")
+        return Wrapper(function, Gatekeeper(target, settled, question, answer, on_block, append_findings))
+
+    return decorate if function is None else decorate(function)

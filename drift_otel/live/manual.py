@@ -1,0 +1,70 @@
+"""What a host can do by hand during a run."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from drift_otel.export import providers
+from drift_otel.live import replies
+from drift_otel.live.agents import Agent
+from drift_otel.live.audits import Pending
+from drift_otel.live.capture import capture
+from drift_otel.live.guard import warn_once
+from drift_otel.live.scope import current_agent, here
+from drift_otel.live.workers import WORKERS
+
+if TYPE_CHECKING:
+    from drift_otel.report import Report
+
+
+def evidence(content: object, *, source: str = "") -> None:
+    """Registers something that the current agent may rely on. `source` is its name or address."""
+    agent = current_agent()
+    if agent is None:
+        warn_once("evidence", "drift-otel: evidence() was called outside any @drift.agent, so no run has it.")
+        return
+    with agent.recording.guard:
+        text, gap = capture(content)
+        agent.record("source", text, name=str(source), gap=gap)
+
+
+@contextmanager
+def objective(name: str) -> Iterator[None]:
+    """Puts the calls inside the block into one semantic span of that name."""
+    before = here.get()
+    inside = before._replace(objective=str(name))
+    here.set(inside)
+    try:
+        yield
+    finally:
+        if here.get() is inside:  # Not so if an abandoned coroutine is being collected elsewhere.
+            here.set(before)
+
+
+def checkpoint(text: object) -> "Report":
+    """Audits an interim result against the run so far. It reports, and withholds nothing."""
+    return _ask(text).wait()
+
+
+async def acheckpoint(text: object) -> "Report":
+    """`checkpoint`, without stalling the event loop."""
+    return await _ask(text).wait_async()
+
+
+def flush(timeout: float = 30.0) -> bool:
+    """Waits for the audits in the background, and sends what our own exporter holds. False if the time ran out."""
+    deadline = time.monotonic() + timeout
+    done = WORKERS.drain(timeout)
+    providers.flush(max(0.0, deadline - time.monotonic()))
+    return done and time.monotonic() < deadline
+
+
+def _ask(text: object) -> Pending:
+    agent: Agent | None = current_agent()
+    if agent is None:
+        raise RuntimeError("a checkpoint needs a run: call it inside a @drift.agent, or use drift_otel.grade")
+    said = gap = ""
+    with agent.recording.guard:
+        said, gap = replies.said(text)
+    return agent.checkpoint(said, gap)

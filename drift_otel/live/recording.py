@@ -1,0 +1,121 @@
+"""One live run's steps, in a bounded store."""
+
+import itertools
+import threading
+import time
+from collections import Counter
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from opentelemetry import trace
+
+from drift_otel import config
+from drift_otel.engine.segment import Segmenter
+from drift_otel.export import providers
+from drift_otel.export import steps as step_format
+from drift_otel.export.spans import Writer
+from drift_otel.live.guard import EXPORTING, Guard
+from drift_otel.run import Run, Step, StepKind
+
+if TYPE_CHECKING:
+    from drift_otel.engine.case import Case
+    from drift_otel.live.calls import Call
+
+MOST_STEPS = 19_000
+MOST_CHARACTERS = 60_000_000
+"""Both leave room, under the engine's own limits, for the answer."""
+
+_OVERFLOW = "overflow"
+
+
+class Telemetry:
+    """Where a run's spans go and what they may carry. Without a tracer, the run is audited all the same."""
+
+    __slots__ = ("full", "limit", "tracer")
+
+    def __init__(self, settings: config.Settings) -> None:
+        self.full = settings.content == "full"
+        self.tracer: trace.Tracer = _NO_TRACER
+        self.limit = providers.HOST_LIMIT
+        with EXPORTING:
+            self.tracer, self.limit = providers.tracer(settings.tracer_provider, self.full, settings.content_limit)
+
+
+_NO_TRACER = trace.NoOpTracer()
+
+
+class Recording:
+    def __init__(self) -> None:
+        self.id = ""
+        self.open = True
+        self.settings = config.settings()
+        self.telemetry = Telemetry(self.settings)
+        self.guard = Guard("recording a run")
+        """Once it has caught a fault the record is not to be trusted, and the decision is `unchecked`."""
+        self.lock = threading.RLock()
+        self.steps: dict[str, Step] = {}
+        self.case: Case | None = None
+        self.writer: Writer | None = None
+        self.streams: dict[Call, None] = {}
+        """Calls whose results are still arriving."""
+        self.model_called = False
+        self._segmenter = Segmenter()
+        self._characters = 0
+        self._paths: Counter[str] = Counter()
+        self._numbers = itertools.count(1)
+
+    def path_for(self, parent: str, name: str) -> str:
+        path = f"{parent}/{name.replace('/', '-')}"
+        with self.lock:
+            self._paths[path] += 1
+            return path if self._paths[path] == 1 else f"{path}#{self._paths[path]}"
+
+    def place(
+        self, agent: str, parent: trace.Span, kind: StepKind, name: str, arguments: str, objective: str, start: int
+    ) -> tuple[str, trace.Span]:
+        """The semantic span of a step that is about to be taken: its id, and the parent for the step's own span."""
+        with self.lock:
+            if not self.open or (len(self.steps) >= MOST_STEPS and kind != "answer"):
+                return "", parent
+            span_id = self._segmenter.place(agent, kind, name, arguments, objective)
+            if self.writer is not None:
+                with EXPORTING:
+                    parent = self.writer.semantic(span_id, agent, parent, start)
+            return span_id, parent
+
+    def id_for(self, span: trace.Span) -> str:
+        return f"{span.get_span_context().span_id:016x}" if span.is_recording() else f"step-{next(self._numbers)}"
+
+    def add(self, step: Step, span: trace.Span, span_id: str) -> Step | None:
+        """Keeps a step, and at "full" writes it onto its span. None if the run is over or holds too many steps."""
+        with self.lock:
+            if not self.open:
+                return None
+            if len(self.steps) >= MOST_STEPS and step.kind != "answer":
+                gap = f"the run took more than {MOST_STEPS:,} steps, and the later ones were not kept"
+                now = time.time_ns()
+                self.steps.setdefault(_OVERFLOW, Step(_OVERFLOW, "tool", gap=gap, span="s000", end_ns=now))
+                return None
+            if step.id in self.steps:  # A host that seeds `random` makes the SDK repeat its ids.
+                step = replace(step, id=f"{step.id}.{next(self._numbers)}")
+            size = len(step.input) + len(step.output)
+            if self._characters + size > MOST_CHARACTERS and step.kind != "answer":
+                gap = f"the run holds more than {MOST_CHARACTERS:,} characters, and this step was not kept"
+                step, size = replace(step, input=step.input[:100], output="", gap=gap), 100
+            self._characters += size
+            index = len(self.steps)
+            self.steps[step.id] = step
+        if self.telemetry.full and span.is_recording():
+            with EXPORTING:
+                span.set_attributes(step_format.attributes_of(step, index, span_id, self.telemetry.limit))
+        return step
+
+    def snapshot(self) -> Run:
+        with self.lock:
+            return Run(self.id, tuple(self.steps.values()))
+
+    def close(self) -> None:
+        """Frees the evidence, which a task that outlives the run would otherwise keep alive."""
+        with self.lock:
+            self.open = False
+            self.steps, self.streams, self.case = {}, {}, None

@@ -1,0 +1,100 @@
+"""Which agent, call and objective the running code belongs to."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, Token
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import wrapt
+from opentelemetry import context, trace
+
+if TYPE_CHECKING:
+    from drift_otel.live.agents import Agent
+    from drift_otel.live.calls import Call
+
+
+class Place(NamedTuple):
+    agent: "Agent | None" = None
+    call: "Call | None" = None
+    objective: str = ""
+
+
+NOWHERE = Place()
+here: ContextVar[Place] = ContextVar("drift_otel", default=NOWHERE)
+
+
+def current_agent() -> "Agent | None":
+    """The innermost agent that is still at work. A task that outlives its run belongs to none."""
+    agent = here.get().agent
+    while agent is not None and not agent.working:
+        agent = agent.parent
+    return agent if agent is not None and agent.recording.open else None
+
+
+def current_call() -> "Call | None":
+    call = here.get().call
+    return call if call is not None and call.open else None
+
+
+class Scope:
+    """An agent or a call. `with scope:` makes it and its span current, and reports an exception that escapes.
+
+    A generator enters its scope for each resumption, so nothing leaks to the consumer in between.
+    """
+
+    span: trace.Span = trace.INVALID_SPAN
+    _suspended: tuple[Place, context.Context] | None = None
+    _tokens: tuple[Token[Place], Any]
+
+    def place(self) -> Place:
+        raise NotImplementedError
+
+    def fail(self, error: BaseException) -> None:
+        raise NotImplementedError
+
+    def suspend(self) -> None:
+        """Keeps what is current, such as a span that a generator holds across `yield`, for the next entry."""
+        self._suspended = here.get(), context.get_current()
+
+    def __enter__(self) -> Self:
+        if self._suspended is not None:
+            (place, traced), self._suspended = self._suspended, None
+        elif self.span is trace.INVALID_SPAN:
+            place, traced = self.place(), context.get_current()
+        else:
+            place, traced = self.place(), trace.set_span_in_context(self.span)
+        self._tokens = here.set(place), context.attach(traced)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
+        ours, theirs = self._tokens
+        try:
+            here.reset(ours)
+        except ValueError:
+            pass  # An abandoned coroutine is being collected in some other context, which we never changed.
+        else:
+            context.detach(theirs)
+        if error is not None:
+            self.fail(error)
+
+
+@functools.cache
+def follow_into_thread_pools() -> None:
+    """Makes work submitted during a run belong to that run. The host's own context variables are left alone."""
+    wrapt.wrap_function_wrapper(ThreadPoolExecutor, "submit", _submit)
+
+
+def _submit(submit: Callable[..., Any], _: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not args or here.get() is NOWHERE:
+        return submit(*args, **kwargs)
+    return submit(functools.partial(_run_in, here.get(), args[0]), *args[1:], **kwargs)
+
+
+def _run_in(place: Place, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    token = here.set(place)
+    try:
+        return work(*args, **kwargs)
+    finally:
+        here.reset(token)

@@ -1,0 +1,139 @@
+"""A model's streamed response, passed on as it is while its call listens."""
+
+import inspect
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+import wrapt
+
+from drift_otel.live.calls import Call
+
+
+def follow(call: Call, response: Any) -> Any:
+    """Ends the call with a whole response. For one still to be read, returns a proxy that ends it later."""
+    if not call.open:
+        return response
+    with call.guard:
+        if (proxy := _proxy_for(response)) is not None:
+            call.stream()
+            return proxy(response, call)
+        if _is_raw(response):
+            call.end(response.http_response.json() if response.http_response.is_success else None)
+    call.end(response)
+    return response
+
+
+def _proxy_for(response: Any) -> "type[_Proxy] | None":
+    kind = type(response)
+    if kind is str or hasattr(kind, "model_dump"):
+        return None
+    if isinstance(response, Iterator):
+        return _Stream
+    if isinstance(response, AsyncIterator):
+        return _AsyncStream
+    if _is_raw(response):
+        whole = response.http_response.is_closed and "json" in response.headers.get("content-type", "")
+        return None if whole else _Raw
+    return _Manager if kind.__name__.endswith(("StreamManager", "ResponseContextManager")) else None
+
+
+def _is_raw(response: object) -> bool:
+    """From the openai client's `with_raw_response` or `with_streaming_response`."""
+    return type(response).__name__.endswith("APIResponse") and hasattr(response, "http_response")
+
+
+class _Proxy(wrapt.ObjectProxy):  # type: ignore[misc,type-arg,unused-ignore]
+    def __init__(self, wrapped: Any, call: Call) -> None:
+        super().__init__(wrapped)
+        self._self_call = call
+        self._self_handed_on = False
+
+    def __del__(self) -> None:
+        if not self._self_handed_on:
+            self._self_call.end()
+
+    def _hand_on(self, inner: Any) -> Any:
+        if inner is self.__wrapped__:
+            return self
+        self._self_handed_on = True
+        return follow(self._self_call, inner)
+
+    def _end(self, error: BaseException | None) -> None:
+        if error is None or isinstance(error, StopIteration | StopAsyncIteration):
+            self._self_call.end()
+        else:
+            self._self_call.fail(error)
+
+    def __enter__(self) -> Any:
+        try:
+            return self._hand_on(self.__wrapped__.__enter__())
+        except BaseException as error:
+            self._end(error)
+            raise
+
+    def __exit__(self, *details: Any) -> Any:
+        self._end(None)
+        return self.__wrapped__.__exit__(*details)
+
+    async def __aenter__(self) -> Any:
+        try:
+            return self._hand_on(await self.__wrapped__.__aenter__())
+        except BaseException as error:
+            self._end(error)
+            raise
+
+    async def __aexit__(self, *details: Any) -> Any:
+        self._end(None)
+        return await self.__wrapped__.__aexit__(*details)
+
+    def __getattr__(self, name: str) -> Any:
+        found = super().__getattr__(name)
+        if name not in ("close", "aclose"):
+            return found
+
+        def close() -> Any:
+            self._end(None)
+            return found()
+
+        return close
+
+
+class _Manager(_Proxy):
+    """Sends its request on entry, and gives the stream."""
+
+
+class _Raw(_Proxy):
+    def parse(self, **options: Any) -> Any:
+        parsed = self.__wrapped__.parse(**options)
+        return self._parse_async(parsed) if inspect.iscoroutine(parsed) else self._hand_on(parsed)
+
+    async def _parse_async(self, parsing: Any) -> Any:
+        return self._hand_on(await parsing)
+
+
+class _Stream(_Proxy):
+    def __iter__(self) -> "_Stream":
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            chunk = next(self.__wrapped__)
+        except BaseException as error:
+            self._end(error)
+            raise
+        self._self_call.take(chunk)
+        return chunk
+
+
+class _AsyncStream(_Proxy):
+    def __aiter__(self) -> "_AsyncStream":
+        return self
+
+    async def __anext__(self) -> Any:
+        try:
+            chunk = await anext(self.__wrapped__)
+        except BaseException as error:
+            self._end(error)
+            raise
+        self._self_call.take(chunk)
+        return chunk
