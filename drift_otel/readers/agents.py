@@ -111,7 +111,7 @@ class _Agent:
 
     def _observation(self, step: Operation) -> None:
         """One of smolagents' steps: what its code printed, or the result of a tool whose span is lost."""
-        observed, gap = step.result
+        observed, gap = step.result if "output.value" in step.attributes else ("", "")
         calls = [child for child in step.children if child.role != "llm"]
         reply = next((child.reply for child in step.children if child.role == "llm"), Message("assistant"))
         if observed.startswith(smolagents.LOGS) or (gap and not reply.calls):
@@ -180,7 +180,7 @@ def _is_step(operation: Operation) -> bool:
 
 
 def _is_opinion(tool: Operation) -> bool:
-    """Whether the result is a model's reply to little more than the agent's question. Given a page, it is an extract."""
+    """Whether the result is a model's reply to the agent's question alone. Given a page, it is an extract."""
     for call in (member for member in _within(tool) if member.role == "llm"):
         if call.reply.text.strip() and call.reply.text.strip() in tool.result[0]:
             material = sum(len(message.text) for message in call.prompt if message.role != "system")

@@ -68,7 +68,9 @@ class Operation:
             return text([{**mapping(parsed(d.get("metadata"))), "content": d.get("content")} for d in found]), ""
         given = next((self.attributes[key] for key in _OUTPUTS if key in self.attributes), None)
         if given is None:  # OpenInference leaves out the result of a tool that returned nothing.
-            is_empty = self.failed or ("input.value" in self.attributes and not self.span.dropped_attributes)
+            if self.failed:
+                return next((text(e.get("exception.message")) for n, e in self.span.events if n == "exception"), ""), ""
+            is_empty = "input.value" in self.attributes and not self.span.dropped_attributes
             return "", "" if is_empty else self.not_recorded
         if messages.is_redacted(text(given)):
             return "", self.not_recorded

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from drift_otel.errors import InputError
 from drift_otel.readers import chat, jaeger, messages, otlp, task_log, telbench
-from drift_otel.readers.records import NotJson, Record, Source, name_of, records
+from drift_otel.readers.records import TOO_DEEP, NotJson, Record, Source, name_of, records
 from drift_otel.readers.spans import RawSpan, runs_from
 from drift_otel.readers.values import Json
 from drift_otel.run import Run
+from drift_otel.text.secrets import scrub
 
 FORMATS = "a chat log, a MiroFlow or MiroThinker task log, OTLP/JSON, Jaeger's JSON or a TELBench record"
 
@@ -66,7 +67,7 @@ def _folder(folder: Path) -> Iterator[Found | Skipped | InputError]:
     for path in sorted(folder.rglob("*")):
         if any(part.startswith(".") for part in path.relative_to(folder).parts) or not os.path.isfile(path):
             continue
-        items, foreign = _file(path), []
+        items, foreign = _file(path), list[InputError]()
         for item in items:
             if not isinstance(item, NotJson | _Unknown):
                 yield from (*foreign, item)
@@ -92,11 +93,13 @@ def _file(source: Source) -> Iterator[Found | InputError]:
             elif jaeger.recognises(record.value):
                 spans += jaeger.spans_from(record.value)
             elif run := _run(record.value, f"{Path(name).name}#{count}"):
-                yield Found(run, record.place, record.value)
+                yield Found(_printable(run), record.place, record.value)
             elif (unknown := unknown + 1) <= 10:
                 yield _Unknown(f"{record.place}: {_what_it_is(record.value)}")
         except InputError as error:
             yield InputError(f"{record.place}: {error}")
+        except RecursionError:  # JSON inside a string escapes the check on the record.
+            yield InputError(f"{record.place}: {TOO_DEEP}")
     if unknown > 10:
         yield _Unknown(f"{name}: {unknown - 10:,} more records are in no known format")
     yield from (Found(run, name) for run in (runs_from(spans) if spans else ()))
@@ -109,6 +112,12 @@ def _run(record: Json, default_id: str) -> Run | None:
         run = telbench.to_run(record)
         return replace(run, id=run.id or default_id)
     return chat.to_run(record, default_id) if chat.recognises(record) else None
+
+
+def _printable(run: Run) -> Run:
+    """The engine scrubs what steps say. Ids and notes go into a report as they are, so they are scrubbed here."""
+    steps = (replace(s, id=scrub(s.id), span=scrub(s.span)) if not s.id.isascii() else s for s in run.steps)
+    return Run(scrub(run.id), tuple(steps), tuple(map(scrub, run.notes)))
 
 
 def _conversations(items: Iterator[Record | InputError]) -> Iterator[Record | InputError]:

@@ -32,9 +32,9 @@ def _span(span: Json, processes: Json) -> RawSpan:
     parents = [ref["spanID"] for ref in sequence(span.get("references")) if ref.get("refType") == "CHILD_OF"]
     logs = [_tags(log.get("fields")) for log in sequence(span.get("logs"))]
     return RawSpan(
-        span["traceID"].lower().zfill(32),
-        span["spanID"].lower().zfill(16),
-        parents[0].lower().zfill(16) if parents else "",
+        f"{int(span['traceID'], 16):032x}",
+        f"{int(span['spanID'], 16):016x}",
+        f"{int(parents[0], 16):016x}" if parents else "",
         text(span.get("operationName")),
         1000 * start,
         1000 * (start + int(span.get("duration", 0))),

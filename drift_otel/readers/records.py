@@ -25,7 +25,7 @@ _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _JSON = re.compile(r"""\A\s*+[{\[]\s*+(?:[{\["'\]}]|\Z)|^[ \t]*+\[?\{\s*+["']""", re.MULTILINE)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder(strict=False)
-_TOO_DEEP = f"the record is nested deeper than the limit of {MOST_DEPTH} levels"
+TOO_DEEP = f"the record is nested deeper than the limit of {MOST_DEPTH} levels"
 
 Source = str | os.PathLike[str]
 """A path, or "-" for standard input."""
@@ -136,7 +136,7 @@ def _decoded(content: str, start: int) -> tuple[Any, int]:
     try:
         value, end = _DECODER.raw_decode(content, start)
     except RecursionError:
-        raise InputError(_TOO_DEEP) from None
+        raise InputError(TOO_DEEP) from None
     if not content.isascii() and _UNDECODED.search(content, start, end):
         raise InputError("the record is not UTF-8; save the file as UTF-8")
     level = [value]
@@ -144,7 +144,7 @@ def _decoded(content: str, start: int) -> tuple[Any, int]:
         inner = (v for outer in level for v in (outer.values() if isinstance(outer, dict) else outer))
         if not (level := [v for v in inner if isinstance(v, dict | list)]):
             return value, end
-    raise InputError(_TOO_DEEP)
+    raise InputError(TOO_DEEP)
 
 
 def _next_record(content: str, start: int) -> int:

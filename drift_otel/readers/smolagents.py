@@ -43,7 +43,9 @@ def printed(observation: str, source: str, recorded: Iterable[str], is_final: bo
     if last.strip() == "None" or (is_final and (not _NUMBER.fullmatch(last.strip()) or last.strip() in source)):
         last = ""
     known = sorted(filter(None, (said.strip() for said in recorded)), key=len, reverse=True)
-    return "\n".join(filter(None, (_without(part, known).strip() for part in (logs, last))))
+    lines = [line for part in (logs, last) for line in _without(part, known).splitlines()]
+    # The label printed in front of a report is all that is left of it.
+    return "" if all(line.strip() in source for line in lines) else "\n".join(lines).strip()
 
 
 def _without(output: str, known: list[str]) -> str:

@@ -68,7 +68,8 @@ def _tree(trace: dict[str, RawSpan]) -> tuple[list[Operation], set[Operation]]:
             continue
         # A span that lost its parent belongs to the innermost agent that was at work all the while.
         around = [(host, depth) for host, depth in hosts[-MOST_NESTING:] if root.parent_id and _covers(host, root)]
-        stack = [(root, *(around[-1] if around else (None, 0)))]
+        parent, depth = around[-1] if around else (None, 0)
+        stack = [(root, parent, depth)]
         while stack:
             span, parent, depth = stack.pop()
             if span.span_id in visited:

@@ -1,10 +1,8 @@
 """A report on one screen: the decision, the doubtful claims with their quotes, and the path of the error."""
 
-import re
-
 from rich.text import Text
 
-from drift_otel.render.view import WORST_FIRST, Tally, error_path, visible, words
+from drift_otel.render.view import WORST_FIRST, Tally, asked, error_path, gist, visible, words
 from drift_otel.report import Claim, Report
 
 HEIGHT = 23
@@ -22,7 +20,6 @@ _COLOURS = {
 }
 _MARGIN = 13
 _MOST_HOPS = 4
-_ANSWER = re.compile(r"<answer>(?!.*<answer>)(.*?)</answer>|(\\boxed\{)(?!.*\\boxed\{)(.*)\}", re.DOTALL)
 
 
 def plain(report: Report, width: int = 100) -> str:
@@ -32,8 +29,8 @@ def plain(report: Report, width: int = 100) -> str:
 def styled(report: Report, width: int = 100) -> Text:
     """Users' text goes in as `Text`, never as markup."""
     width = max(40, width)
-    head = [headline(report, width), *_rows("", report.reason, width, 2)]
-    head += _rows("Question", _asked(report.question), width) + _rows("Answer", gist(report.answer), width)
+    head = [_headline(report, width, f"{report.judge} judge"), *_rows("", report.reason, width, 2)]
+    head += _rows("Question", asked(report.question), width) + _rows("Answer", gist(report.answer), width)
     tail = _path(report, width) + _handoffs(report, width)
     if report.notes:
         more = f" (and {len(report.notes) - 1} more)" if len(report.notes) > 1 else ""
@@ -55,10 +52,19 @@ def styled(report: Report, width: int = 100) -> Text:
     return Text("\n").join([*head, *body, *tail])
 
 
-def headline(report: Report, width: int) -> Text:
+def listed(report: Report, width: int, among_others: bool) -> Text:
+    """Among others, a run that passes takes one line, and the rest stand apart."""
+    if not among_others:
+        return styled(report, width)
+    if report.decision == "pass":
+        return _headline(report, width, report.reason)
+    return Text.assemble("\n", styled(report, width), "\n")
+
+
+def _headline(report: Report, width: int, aside: str) -> Text:
     badge = (f" {report.decision.upper()} ", f"bold reverse {_COLOURS[report.decision]}")
     line = Text.assemble(badge, " " * (_MARGIN - len(badge[0])), (_flat(report.id, width), "bold"))
-    line.append(f"  {_flat(report.judge, width)} judge", "dim")
+    line.append(f"  {_flat(aside, width)}", "dim")
     line.truncate(width, overflow="ellipsis")
     return line
 
@@ -70,26 +76,13 @@ def summary(tally: Tally) -> Text:
     return Text.assemble(line, "\n", tally.against_labels) if tally.judged else line
 
 
-def gist(answer: str) -> str:
-    """The part that an answer marks as final, else all of it."""
-    match = _ANSWER.search(answer[-2000:])
-    return (match and (match[1] or match[3])) or answer
-
-
-def _asked(question: str) -> str:
-    from drift_otel.engine.provenance import premises
-
-    return premises(question)
-
-
 def _claim(claim: Claim, width: int, most_lines: int) -> list[Text]:
     lines = [Text(), *_rows(claim.support, claim.text, width, most_lines, "bold", _COLOURS[claim.support])]
     if claim.support != "direct":
         lines += _rows("", claim.reason, width, most_lines)
     for citation in claim.citations[:1]:
-        lines += _rows(
-            f"step {citation.step_id[:7]}", f"“{citation.text or citation.quote}”", width, most_lines, "italic"
-        )
+        quoted = f"step {citation.step_id}: “{citation.text or citation.quote}”"
+        lines += _rows("", quoted, width, most_lines, "italic")
     return lines
 
 

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from drift_otel.engine.provenance import premises
+from drift_otel.readers.miro import last_box
 from drift_otel.report import Decision, Report, Span
 
 WORST_FIRST: tuple[Decision, ...] = ("block", "unchecked", "flag", "pass")
@@ -14,6 +16,17 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 def visible(text: str) -> str:
     """Text in which escapes and direction overrides are spelled out, so that they do nothing."""
     return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text.replace("\r\n", "\n"))
+
+
+def asked(question: str) -> str:
+    """A question without the instructions around it."""
+    return premises(question)
+
+
+def gist(answer: str) -> str:
+    """The part that an answer marks as final, else all of it."""
+    _, opened, rest = answer.rpartition("<answer>")
+    return (opened and rest.partition("</answer>")[0].strip()) or last_box(answer) or answer
 
 
 def error_path(report: Report) -> list[Span]:
