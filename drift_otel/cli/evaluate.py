@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -15,11 +16,11 @@ from drift_otel.render.view import visible
 
 
 def _share(context: click.Context, parameter: click.Parameter, typed: str) -> float:
-    number = click.FLOAT.convert(typed.strip().removesuffix("%"), parameter, context)
-    share = number / 100 if "%" in typed else number
-    if not 0 <= share < 1:
-        raise click.BadParameter("give a share below 1, such as 0.05, or a percentage, such as 5%")
-    return share
+    with suppress(ValueError):
+        share = float(typed.strip().removesuffix("%")) / (100 if "%" in typed else 1)
+        if 0 <= share < 1:
+            return share
+    raise click.BadParameter("give a share below 1, such as 0.05, or a percentage, such as 5%")
 
 
 @click.command("eval")

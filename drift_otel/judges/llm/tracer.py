@@ -1,0 +1,86 @@
+"""The Dependency Tracer: walks the claim graph back from the answer, and has the model say what went wrong."""
+
+from collections.abc import Iterable, Sequence
+
+from drift_otel.engine import tracer
+from drift_otel.engine.case import Case, Entry, Ledger
+from drift_otel.judges.llm.model import Model
+from drift_otel.judges.llm.outline import brief, outline
+from drift_otel.judges.llm.prompt import Json, Request, parts, size
+from drift_otel.judges.llm.replies import Error, Traced
+from drift_otel.report import Span
+from drift_otel.text.sentences import shorten
+
+_OUTLINE_ROOM = 6000
+_NO_ANSWER = "unanswered"
+
+
+def trace(model: Model, case: Case, spans: list[Span], ledger: Ledger, path: Sequence[str]) -> list[Span]:
+    """An error counts only if it is tied to a doubtful claim on the path. If the model names none, a badly
+    supported claim still marks the spans that the graph gives.
+    """
+    doubtful = [
+        e for e in map(ledger.__getitem__, path) if e.verdict and e.verdict.support not in ("direct", "unchecked")
+    ]
+    if not doubtful:
+        return spans
+    ids = {entry.id for entry in doubtful}
+    errors = _ask(model, case, spans, [described(entry, path) for entry in doubtful], ids)
+    if not errors and blocks(ledger, path):
+        return tracer.trace(spans, ledger, path)
+    return marked(spans, errors)
+
+
+def trace_unanswered(model: Model, case: Case, spans: list[Span]) -> list[Span]:
+    """A run without an answer has no graph to walk, so the model is asked where it left the way to one."""
+    claim = {"id": _NO_ANSWER, "text": "The run ended without an answer to its task."}
+    return marked(spans, _ask(model, case, spans, [claim], {_NO_ANSWER}))
+
+
+def blocks(ledger: Ledger, path: Sequence[str]) -> bool:
+    return any(v.support in ("missing", "conflicting") for i in path if (v := ledger[i].verdict))
+
+
+def described(entry: Entry, path: Sequence[str]) -> Json:
+    data = {
+        "id": entry.id,
+        "text": entry.text,
+        "support": entry.verdict and entry.verdict.support,
+        "why": entry.verdict and entry.verdict.reason,
+        "raised": entry.introduced_at,
+        "committed": entry.consequential_at,
+        "reused": entry.used_by,
+        "rests_on": [other for other in entry.rests_on if other in path],
+    }
+    return {key: value for key, value in data.items() if value}
+
+
+def marked(spans: Sequence[Span], errors: Iterable[Error]) -> list[Span]:
+    found = {error.span: error for error in reversed(list(errors))}
+    return [
+        span.model_copy(update={"kind": "harmful", "fault": error.fault, "reason": shorten(error.reason, 400)})
+        if (error := found.get(span.id))
+        else span
+        for span in spans
+    ]
+
+
+def _ask(model: Model, case: Case, spans: Sequence[Span], claims: list[Json], ids: set[str]) -> list[Error]:
+    room, focus = model.settings.room, " ".join(claim["text"] for claim in claims)
+    task = brief(case, case.question, focus, min(2500, room // 5))
+    steps = outline(case, spans, f"{task} {focus}", _OUTLINE_ROOM, results=True)
+    known = {span.id for span in spans}
+
+    def sound(error: Error) -> bool:
+        return error.span in known and error.claim in ids
+
+    def lacks(reply: Traced) -> str:
+        return "" if not reply.errors or any(map(sound, reply.errors)) else "it named no span and claim of this run"
+
+    requests = []
+    for some in parts(claims, room // 3):
+        outlines = parts(steps, room - size(task) - size(some))
+        for number, part in enumerate(outlines, 1):
+            heading = {"part": f"{number} of {len(outlines)}"} if len(outlines) > 1 else {}
+            requests.append(Request("tracer", {**heading, "task": task, "claims": some, "steps": part}, Traced, lacks))
+    return [error for reply in model.ask(case, requests) for error in reply.errors if sound(error)]
