@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
@@ -85,6 +85,9 @@ class Settings:
 listeners: "list[Callable[[Report, Run], object]]" = []
 """Called for each finished run, whatever the host configures."""
 
+default_gate: Literal["flag", "block", "revise"] = "flag"
+"""For an outermost `@agent` that names no gate."""
+
 _settings: Settings | None = None
 
 
@@ -96,8 +99,8 @@ def settings() -> Settings:
 
 
 def reset() -> None:
-    global _settings
-    _settings = None
+    global _settings, default_gate
+    _settings, default_gate = None, "flag"
 
 
 def configure(

@@ -18,16 +18,15 @@ OWN_LIMIT = 200_000
 
 _BATCH_BYTES = 3_500_000
 _EXIT_SECONDS = 3
-_NO_TRACER = trace.NoOpTracer()
 
 
-def tracer(provider: trace.TracerProvider | None, full: bool, limit: int | None) -> tuple[trace.Tracer, int]:
-    """The tracer to use, and the most bytes of text that one of its spans may carry."""
+def tracer(provider: trace.TracerProvider | None, full: bool, limit: int | None) -> tuple[trace.Tracer | None, int]:
+    """The tracer to use, if any, and the most bytes of text that one of its spans may carry."""
     provider = provider or trace.get_tracer_provider()
     if not isinstance(provider, trace.ProxyTracerProvider):
         return _tracer_of(provider), limit or HOST_LIMIT
     if not _endpoint("TRACES") or _variable("OTEL_TRACES_EXPORTER") == "none":
-        return _NO_TRACER, HOST_LIMIT
+        return None, HOST_LIMIT
     limit = limit or OWN_LIMIT
     return _tracer_of(_own_tracers(limit if full else HOST_LIMIT)), limit
 
@@ -65,9 +64,10 @@ _own: list[Any] = []
 
 
 @lru_cache(maxsize=8)
-def _tracer_of(provider: trace.TracerProvider) -> trace.Tracer:
+def _tracer_of(provider: trace.TracerProvider) -> trace.Tracer | None:
     _exit_first()
-    return provider.get_tracer(SCOPE)
+    found = provider.get_tracer(SCOPE)
+    return None if isinstance(found, trace.NoOpTracer) else found
 
 
 @cache

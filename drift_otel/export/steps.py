@@ -40,6 +40,8 @@ def attributes_of(step: Step, index: int, span_id: str, limit: int) -> dict[str,
     found["drift.step.length"] = len(sent) + len(shown)  # The SDK's own length limit cuts without a mark.
     if step.id != span_id:
         found["drift.step.id"] = step.id
+    if step.error:
+        found["drift.step.failed"] = True
     if step.gap:
         found["drift.step.gap"] = fit(step.gap, 300)
     if step.opinion is not None:
@@ -99,7 +101,7 @@ def _step(span: "RawSpan", semantic: Mapping[str, Any]) -> Step:
         input=sent.removesuffix(CUT),
         name=text("drift.step.name", "gen_ai.tool.name", "gen_ai.request.model"),
         agent=str(semantic.get("drift.agent", "main")),
-        error="error.type" in span.attributes,
+        error="drift.step.failed" in span.attributes,
         opinion=opinion if isinstance(opinion, bool) else None,
         gap=text("drift.step.gap") or ("" if whole and not output.endswith(CUT) else _WAS_CUT),
         objective=text("drift.step.objective"),

@@ -52,7 +52,7 @@ class Agent(Scope):
         return Place(self, None, "" if self.parent else self._objective)
 
     def record(self, kind: StepKind, output: str, input: str = "", name: str = "", **details: Any) -> None:
-        """Adds a step that has no call of its own. `details` are `Step`'s `error`, `opinion` and `gap`."""
+        """Adds a step that has no call of its own. `details` are `Step`'s `error`, `opinion`, `gap`, `start_ns`."""
         with self.recording.guard:
             self._record(Step("", kind, output, input, name, **details))
 
@@ -105,52 +105,48 @@ class Agent(Scope):
         self.task, gap = (asked.output, "") if asked else replies.said(task)
         if parent is not None:
             self.path = recording.path_for(parent.path, self.name)
-        self._start_span()
+        if recording.telemetry.tracer is not None:
+            with EXPORTING:
+                self._start_span(recording.telemetry.tracer, run_id)
         self._id = recording.id_for(self.span)
         _unfinished.add(self)
         if parent is not None:
             return
         follow_into_thread_pools()
         recording.id = run_id or recording.id or os.urandom(16).hex()
-        if self.span.is_recording():
-            with EXPORTING:
-                recording.writer = Writer(recording.telemetry.tracer, recording.settings.content, recording.id)
         for step in opening:
             self._record(replace(step, id="question" if step is asked else ""))
         if asked is None:
             self._record(Step("question", "user", self.task, gap=gap))
 
-    def _start_span(self) -> None:
-        with EXPORTING:
-            name, telemetry = fit(self.name, 200), self.recording.telemetry
-            known = {ROLE: "agent", "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
-            known |= {"drift.agent": fit(self.path, 500), "drift.gate": self.gate.mode}
-            above = (self._call or self.parent).span if self.parent else trace.get_current_span()  # type: ignore[union-attr]
-            span = telemetry.tracer.start_span(
-                f"invoke_agent {name}", trace.set_span_in_context(above), attributes=known
-            )
-            ids = span.get_span_context()
-            if ids == above.get_span_context():
-                return  # No tracer is set up.
-            self.span = span
-            if self.parent is None:
-                shared = f"-{ids.span_id:016x}" if above.get_span_context().is_valid else ""
-                self.recording.id = f"{ids.trace_id:032x}{shared}"
-            if telemetry.full:
-                span.set_attribute("gen_ai.input.messages", message("user", self.task, telemetry.limit // 2))
+    def _start_span(self, tracer: trace.Tracer, run_id: str) -> None:
+        recording, name = self.recording, fit(self.name, 200)
+        known = {ROLE: "agent", "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
+        known |= {"drift.agent": fit(self.path, 500), "drift.gate": self.gate.mode}
+        above = (self._call or self.parent).span if self.parent else trace.get_current_span()
+        self.span = tracer.start_span(f"invoke_agent {name}", trace.set_span_in_context(above), attributes=known)
+        if self.parent is None:
+            ids = self.span.get_span_context()
+            within = f"-{ids.span_id:016x}" if above.get_span_context().is_valid else ""
+            recording.id = run_id or f"{ids.trace_id:032x}{within}"
+            if self.span.is_recording():
+                recording.writer = Writer(tracer, recording.settings.content, recording.id)
+        if recording.telemetry.full:
+            self.span.set_attribute("gen_ai.input.messages", message("user", self.task, recording.telemetry.limit // 2))
 
     def _record(self, step: Step) -> Step | None:
         recording, now, objective = self.recording, time.time_ns(), here.get().objective
+        start = step.start_ns or now
         if step.kind in ("handoff", "answer"):
             objective = ""
-        semantic, parent = recording.place(self.path, self.span, step.kind, step.name, step.input, objective, now)
+        semantic, parent = recording.place(self.path, self.span, step.kind, step.name, step.input, objective, start)
         span: trace.Span = trace.INVALID_SPAN
         if recording.writer and (recording.telemetry.full or step.kind in ("tool", "source")):
             with EXPORTING:
-                span = recording.writer.start(_title(step, recording.settings.content), parent, now, _known(step))
+                span = recording.writer.start(_title(step, recording.settings.content), parent, start, _known(step))
         span_id = recording.id_for(span)
         step = replace(step, id=step.id or span_id, agent=self.path, objective=objective, span=semantic)
-        kept = recording.add(replace(step, start_ns=now, end_ns=now), span, span_id)
+        kept = recording.add(replace(step, start_ns=start, end_ns=now), span, span_id)
         with EXPORTING:
             span.end(now)
         return kept

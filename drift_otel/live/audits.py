@@ -117,12 +117,11 @@ class Pending:
         from drift_otel.report import Report
 
         judge = self._recording.settings.judge.name
-        report = Report(id=self.run.id, judge=judge, decision="unchecked", reason=reason)
         with Guard("describing a run"):
             report = engine.unchecked(self.run, judge, reason)
             spans = segment.describe([_glimpse(step) for step in self.run.steps], lambda s: s.span, lambda s: s.error)
-            report = report.model_copy(update={"spans": tuple(spans)})
-        return report
+            return report.model_copy(update={"spans": tuple(spans)})
+        return Report(id=self.run.id, judge=judge, decision="unchecked", reason=reason)
 
 
 def _glimpse(step: Step) -> Step:

@@ -9,6 +9,7 @@ from opentelemetry import trace
 from drift_otel import config
 from drift_otel.export.content import fit, fit_json
 from drift_otel.export.steps import ROLE, attributes_of
+from drift_otel.judges.calls import is_own_call
 from drift_otel.live import replies
 from drift_otel.live.capture import capture
 from drift_otel.live.guard import EXPORTING, Guard, warn_once
@@ -43,13 +44,14 @@ class Call(Scope):
         *,
         opinion: bool | None = None,
         messages: object = None,
+        start_ns: int = 0,
     ) -> None:
         self.kind, self.name, self.arguments, self._opinion = kind, name, arguments, opinion
         self.agent, self._outer, self._objective = current_agent(), current_call(), here.get().objective
         self.guard: Guard = self.agent.recording.guard if self.agent else _OUTSIDE
-        self._start = time.time_ns()
+        self._start = start_ns or time.time_ns()
         with self.guard:
-            if self._repeats(self._outer):
+            if self._repeats(self._outer) or is_own_call():
                 self.open = False
             else:
                 self._begin(messages)
@@ -78,13 +80,13 @@ class Call(Scope):
             self.agent.recording.streams[self] = None
 
     def end(self, result: object = None, *, error: bool = False, gap: str = "") -> None:
-        self._finish(result, "tool_error" if error else "", gap)
+        self._finish(result, error, gap, "tool_error" if error else "")
 
     def fail(self, error: BaseException) -> None:
-        if isinstance(error, GeneratorExit) or self._items:
-            self._finish(None, "", "")  # The items so far did reach the agent.
-        else:
-            self._finish(f"{type(error).__name__}: {capture(error).text}", type(error).__qualname__, "")
+        if isinstance(error, GeneratorExit):
+            self.end()
+        else:  # Items that came before the error did reach the agent, and count.
+            self._finish(error, not self._items, "", type(error).__qualname__)
 
     def _repeats(self, outer: "Call | None") -> bool:
         """Whether this is the call in progress, seen again through a second wrapper."""
@@ -108,24 +110,26 @@ class Call(Scope):
             self._semantic, parent = agent.recording.place(
                 agent.path, agent.span, self.kind, self.name, self.arguments, self._objective, self._start
             )
+        if self._telemetry.tracer is None:
+            return
         with EXPORTING:
             title, kind, attributes = _identity(self.kind, self.name)
             within = None if parent is None else trace.set_span_in_context(parent)
-            span = self._telemetry.tracer.start_span(title, within, kind, attributes, start_time=self._start)
-            if span is not parent and span is not trace.INVALID_SPAN:
-                self.span = span
+            span = self.span = self._telemetry.tracer.start_span(
+                title, within, kind, attributes, start_time=self._start
+            )
             if messages is not None and self._telemetry.full and span.is_recording():
                 sent = [replies.in_parts(message) for message in replies.read(messages)]
                 span.set_attribute("gen_ai.input.messages", fit_json(sent, self._telemetry.limit // 2))
 
-    def _finish(self, result: object, error: str, gap: str) -> None:
+    def _finish(self, result: object, failed: bool, gap: str, error: str) -> None:
         if not self.open:
             return
         self.open = False
         end = time.time_ns()
         with self.guard:
-            text, lost = self._text(result, error)
-            self._keep(text, bool(error), gap or lost, end)
+            text, lost = self._text(result, failed)
+            self._keep(text, failed, gap or lost, end)
         with EXPORTING:
             if self.span.is_recording():
                 if error:
@@ -135,11 +139,13 @@ class Call(Scope):
                 self.span.end(end)
         self._items = self._reply = None
 
-    def _text(self, result: object, error: str) -> tuple[str, str]:
-        if self._reply is None:
-            return capture(result) if self._items is None or error else ("".join(self._items), self._gap)
-        if error or result is None or self._reply.take(result):
+    def _text(self, result: object, failed: bool) -> tuple[str, str]:
+        if self._reply is not None and (failed or result is None or self._reply.take(result)):
             return self._reply.text, ""
+        if self._items:
+            return "".join(self._items), self._gap
+        if isinstance(result, BaseException):
+            return f"{type(result).__name__}: {capture(result).text}", ""
         return capture(result)
 
     def _keep(self, text: str, error: bool, gap: str, end: int) -> None:
@@ -184,6 +190,6 @@ def _identity(kind: str, name: str) -> tuple[str, trace.SpanKind, dict[str, Any]
 
 
 def _of_reply(reply: replies.Reply) -> dict[str, Any]:
-    skipped = "gen_ai.usage." if replies.counted_elsewhere() else "\0"
-    kept = {name: value for name, value in reply.attributes.items() if not name.startswith(skipped)}
+    counted = replies.counted_elsewhere()
+    kept = {name: value for name, value in reply.attributes.items() if not (counted and ".usage." in name)}
     return {name: fit(value, 200) if isinstance(value, str) else value for name, value in kept.items()}

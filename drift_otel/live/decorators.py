@@ -70,7 +70,7 @@ def agent(
     /,
     *,
     name: str | None = ...,
-    gate: Mode = ...,
+    gate: Mode | None = ...,
     question: str | Callable[..., object] | None = ...,
     answer: Callable[[Any], object] | None = ...,
     on_block: "Callable[[Report], object] | None" = ...,
@@ -84,7 +84,7 @@ def agent(
 def agent(
     *,
     name: str | None = ...,
-    gate: Mode = ...,
+    gate: Mode | None = ...,
     question: str | Callable[..., object] | None = ...,
     answer: Callable[[Any], object] | None = ...,
     on_block: "Callable[[Report], object] | None" = ...,
@@ -99,7 +99,7 @@ def agent(
     /,
     *,
     name: str | None = None,
-    gate: Mode = "flag",
+    gate: Mode | None = None,
     question: str | Callable[..., object] | None = None,
     answer: Callable[[Any], object] | None = None,
     on_block: "Callable[[Report], object] | None" = None,
@@ -113,8 +113,8 @@ def agent(
 
     Args:
         name: The agent's name, if not the function's.
-        gate: "flag" only reports. "block" withholds the answer on `block` and `unchecked`. "revise" calls the
-            function again with the findings, in its `feedback` argument or else after the question, and then blocks.
+        gate: "flag", the default, only reports. "block" withholds the answer on `block` and `unchecked`. "revise" calls
+            the function again with the findings, in its `feedback` argument or else after the question, then blocks.
         question: The parameter that holds the question, or a function of the same arguments that returns it.
         answer: Picks the answer out of the return value, or out of the list of items that were yielded.
         on_block: Gives the value to return in place of a withheld answer. Without it, `Blocked` is raised.
@@ -125,11 +125,13 @@ def agent(
         wait: Whether the call waits for its audit. By default only a handoff under "flag" does not.
     """
     check_callback("answer", answer)
-    if on_block is not None and (gate == "flag" or not callable(on_block)):
+    if on_block is not None and (gate in (None, "flag") or not callable(on_block)):
         raise ValueError('on_block must be a function, and needs gate="block" or gate="revise"')
     if append_findings and wait is False:
         raise ValueError("append_findings has to wait for the audit, so it cannot go with wait=False")
-    settled = Gate(gate, allow_unchecked, retries, True if append_findings else wait, on_report)
+    settled = Gate(
+        "flag" if gate is None else gate, allow_unchecked, retries, True if append_findings else wait, on_report
+    )
 
     def decorate(function: Any) -> Any:
         target = Target(function, name)
@@ -142,6 +144,6 @@ def agent(
             )
         if inspect.iscoroutinefunction(on_block) and target.style not in ("coroutine", "async_generator"):
             raise TypeError(f"on_block cannot be async, because {target.name} is not")
-        return Wrapper(function, Gatekeeper(target, settled, question, answer, on_block, append_findings))
+        return Wrapper(function, Gatekeeper(target, settled, question, answer, on_block, append_findings, gate is None))
 
     return decorate if function is None else decorate(function)

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from drift_otel import config
 from drift_otel.live import replies
 from drift_otel.live.agents import Agent
 from drift_otel.live.audits import Pending
@@ -12,7 +13,7 @@ from drift_otel.live.capture import capture
 from drift_otel.live.gate import Blocked, Gate, feedback, findings
 from drift_otel.live.generators import relay, relay_async
 from drift_otel.live.guard import Guard
-from drift_otel.live.scope import here
+from drift_otel.live.scope import current_agent, here
 from drift_otel.live.wrapping import Invocation, Target
 
 if TYPE_CHECKING:
@@ -30,8 +31,12 @@ class Gatekeeper:
     answer: Callable[[Any], object] | None
     on_block: "Callable[[Report], Any] | None"
     append_findings: bool
+    takes_default_gate: bool
 
     def __call__(self, function: Any, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.takes_default_gate and config.default_gate != "flag" and current_agent() is None:
+            gate = replace(self.gate, mode=config.default_gate, wait=None)
+            return replace(self, gate=gate, takes_default_gate=False)(function, instance, args, kwargs)
         call, style = Invocation(function, instance, args, kwargs), self.target.style
         if self._repeats(call):
             return call()

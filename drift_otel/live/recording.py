@@ -35,13 +35,10 @@ class Telemetry:
 
     def __init__(self, settings: config.Settings) -> None:
         self.full = settings.content == "full"
-        self.tracer: trace.Tracer = _NO_TRACER
+        self.tracer: trace.Tracer | None = None
         self.limit = providers.HOST_LIMIT
         with EXPORTING:
             self.tracer, self.limit = providers.tracer(settings.tracer_provider, self.full, settings.content_limit)
-
-
-_NO_TRACER = trace.NoOpTracer()
 
 
 class Recording:
