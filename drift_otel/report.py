@@ -82,6 +82,8 @@ class Span(_Record):
     stage: Stage
     kind: SpanKind
     fault: Fault | None = None
+    reason: str = ""
+    """What a harmful span did wrong."""
     step_ids: tuple[str, ...]
     agent: str
 

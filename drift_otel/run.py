@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from drift_otel.text.lexicon import pattern
 from drift_otel.text.secrets import scrub
 
 StepKind = Literal["user", "source", "llm", "tool", "handoff", "answer"]
@@ -37,6 +38,13 @@ class Step:
     start_ns: int = 0
     end_ns: int = 0
 
+    @property
+    def sets_task(self) -> bool:
+        """Whether this is the user asking, and not a system prompt or a loop urging the agent on."""
+        if self.kind != "user" or self.name == "system":
+            return False
+        return len(self.output) > 400 or not pattern("urging").match(self.output.strip())
+
     def within(self, agent: str) -> bool:
         """Whether `agent` or one of its sub-agents took this step."""
         return self.agent == agent or self.agent.startswith(agent + "/")
@@ -53,7 +61,7 @@ class Run:
 
     @property
     def question(self) -> str:
-        return next((s.output for s in reversed(self.steps) if s.kind == "user" and s.name != "system"), "")
+        return next((s.output for s in reversed(self.steps) if s.sets_task), "")
 
     @property
     def answer(self) -> Step | None:

@@ -69,6 +69,8 @@ def _guarded(run: Run, judge: Judge, case: Case, target: Step | None) -> Report:
 
 
 def _report(run: Run, judge: Judge, case: Case, target: Step | None) -> Report:
+    if not case.steps and not any(step.span for step in run.steps) and not (target and target.kind == "handoff"):
+        run = judge.segment(case, run)
     for step in run.steps:
         if step.id not in case.span_of:
             taken = case.take(step)

@@ -26,6 +26,8 @@ class Entry:
     """For a bare answer, the answer itself."""
     urls: tuple[str, ...] = ()
     """Addresses cited for the claim."""
+    company: int = 0
+    """How many claims were delivered together, this one among them. 0 for a claim that is graded by itself."""
     introduced_at: str = ""
     consequential_at: str | None = None
     used_by: tuple[str, ...] = ()
@@ -60,7 +62,7 @@ class Case:
         self.span_of[step.id] = step.span or self.segmenter.place(
             step.agent, step.kind, step.name, step.input, step.objective
         )
-        if step.kind == "user" and step.name != "system":
+        if step.sets_task:
             self.question = step.output
         self.evidence.add(step)
         return step

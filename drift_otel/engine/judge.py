@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from drift_otel.engine import keeper, tracer
 from drift_otel.engine.case import Case, Entry, Ledger
 from drift_otel.report import Span, Verdict
-from drift_otel.run import Step
+from drift_otel.run import Run, Step
 
 
 class Judge(ABC):
@@ -19,6 +19,10 @@ class Judge(ABC):
 
     def prepare(self) -> None:  # noqa: B027
         """Gets ready ahead of the first audit, or raises `JudgeError`."""
+
+    def segment(self, case: Case, run: Run) -> Run:
+        """A recorded run, with `Step.span` set if the judge draws its own spans. A live run's are already fixed."""
+        return run
 
     def keep(self, case: Case, step: Step) -> list[Entry]:
         """The claims of a handoff or an answer.

@@ -25,7 +25,8 @@ def keep(case: Case, step: Step) -> list[Entry]:
     known = {_identity(entry): entry for entry in case.ledger.values()}
     kept: dict[object, Entry] = {}
     fresh = len(case.ledger)
-    for draft in [*_drafts(step, task), *lineage.guesses()]:
+    drafts = _drafts(step, task)
+    for draft in [*(replace(d, company=len(drafts)) for d in drafts), *lineage.guesses()]:
         identity = _identity(draft)
         if identity in kept:
             continue

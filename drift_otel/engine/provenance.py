@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from drift_otel.engine import pieces
 from drift_otel.engine.pieces import Piece
-from drift_otel.engine.tools import argument_text, purpose
+from drift_otel.engine.tools import argument_text, is_opinion, purpose
 from drift_otel.run import Step
 from drift_otel.text import sentences
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.words import URL, terms, tokens
 
-_QUOTED = re.compile(r"""(?<!\w)['"“‘`]([^'"“”‘’`]{3,600})['"”’`]""")
+_QUOTED = re.compile(r"""(?<!\w)['"“‘`](?=([^'"“”‘’`]{3,600})['"”’`])""")
 _ERROR_OBJECT = re.compile(r'\s*\{[^{}]{0,300}?"(?:error|errors)"\s*:\s*(?:"[^"]|\{\s*"|\[\s*["{]|true)')
 _LONGEST_FAILURE = 2000
 """A longer result is a page that happens to open with such words."""
@@ -45,7 +45,9 @@ class OwnWords:
         if step.kind == "tool" and is_failure(step):
             return
         sent = argument_text(step.input) if step.kind == "tool" else ""
-        sent_terms, is_code = set(terms(sent)), purpose(step.name) == "compute"
+        sent_terms, sent_words, is_code = set(terms(sent)), " ".join(tokens(sent)), purpose(step.name) == "compute"
+        # Code and models can put what they were given in other words. A search or a page can only repeat it.
+        rewords = is_code or is_opinion(step)
         literals = [" ".join(tokens(text)) for text in _QUOTED.findall(sent) or [sent]]
         literals = [text for text in literals if len(terms(text)) > 1][:50]
         for piece in pieces.cut(step.output):
@@ -57,7 +59,10 @@ class OwnWords:
                 said = tokens(text)
                 if tuple(said) in self._reported and not piece.document.url:
                     continue
-                if _adds_nothing(piece, found, sent_terms, is_code) or _wraps(text, " ".join(said), literals, is_code):
+                words = " ".join(said)
+                if _adds_nothing(piece, found, sent_terms, is_code) and (rewords or words in sent_words):
+                    continue
+                if _wraps(text, words, literals, is_code):
                     continue
                 if len(text) < 200 and piece.field is None and pattern("failure").match(text):
                     continue

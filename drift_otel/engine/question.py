@@ -3,7 +3,7 @@
 import re
 
 from drift_otel.text import sentences
-from drift_otel.text.words import has_cjk
+from drift_otel.text.words import has_cjk, terms
 
 _BE = r"is|are|was|were"
 _AUX = rf"{_BE}|do|does|did|has|have|had|can|could|will|would"
@@ -12,13 +12,16 @@ _WH = r"who|whom|what|which|when|where|how \w+"
 _FRONTED = re.compile(
     rf"(?:(?P<prep>{_PREPOSITION}) )?(?P<wh>{_WH})\b(?P<noun>(?: [^ ,]+){{0,6}}?) (?P<aux>{_AUX}) (?P<rest>.+)", re.I
 )
-_SUBJECT = re.compile(r"(?:who|(?:what|which)(?: [^ ,]+){0,6}?) (?P<rest>(?:\w+ed|won|wrote|made|led|built) .+)", re.I)
+_SUBJECT = re.compile(r"(?:who|(?:what|which)(?: [^ ,]+){0,6}?) (?P<rest>(?:\w+ed|won|wrote|made|led|built|came|became|held|took) .+)", re.I)
 _IN_PLACE = re.compile(
     r"\b(?:how (?:many|much)|(?:what|which)(?: (?:kind|type) of)?(?: [\w-]+)?|whom?|when|where)\b", re.I
 )
 _CHINESE = re.compile(r"什么时候|哪一?年|哪里|哪儿|哪一?[个位家座]|多少|什么|谁|いつ|どこ|誰|何")
+_PREDICATE = re.compile(r" (?=the same |(?!and |of |the |or )[a-z])")
+_OPTIONS = re.compile(r"[,:] [^,:]{1,80} or .{1,80}$")
 _YES_NO = re.compile(r"(yes|no|true|false)\b\W*", re.I)
 _PARTICIPLE = re.compile(r"\b(?:[a-z]+ed|born|built|made|held|known|written|found|sold|shot)\b")
+_DATED = re.compile(r"((?:[a-z]+ed|born|built) in \d{4}),? (?=[a-z]+(?:s|ed) )")
 _ASK = re.compile(r"(?:please )?(?:find(?: out)?|identify|determine|name|give|tell me|look up) (.+)", re.I)
 
 
@@ -35,6 +38,7 @@ def join(question: str, answer: str) -> str:
         return answer
     if has_cjk(asked) and _CHINESE.search(asked):
         return _CHINESE.sub(lambda _: answer, asked, count=1) + "。"
+    asked = _without_options(asked, answer)
     joined = _declarative(asked, answer) or f"{asked}? {answer}"
     return f"{joined[:1].upper()}{joined[1:]}."
 
@@ -44,8 +48,29 @@ def constraints(question: str, answer: str) -> list[str]:
     joined = join(question, answer)
     if not joined.lower().startswith(answer.lower()):
         return []
-    conditions = re.split(rf",? (?:and|but) (?:also )?(?=(?:{_AUX}|[a-z]+ed) )", joined[len(answer) :].strip(" ."))
+    said = joined[len(answer) :].strip(" .")
+    if opening := _DATED.match(said):
+        said = f"was {opening[1]} and {said[opening.end() :]}"
+    conditions = re.split(rf",? (?:and|but) (?:also )?(?=(?:{_AUX}|[a-z]+ed) )|(?<=\d{{4}}) and ", said)
     return [f"{answer} {condition}." for condition in conditions] if len(conditions) > 1 else []
+
+
+def affirmed(question: str) -> str:
+    """The sentence that a "yes" stands for: "Is the bridge open?" gives "the bridge is open."."""
+    aux, _, rest = question.rpartition("?")[0].partition(" ")
+    if aux.lower() in ("do", "does", "did"):
+        return f"{rest}."
+    both, rest = rest.startswith("both "), rest.removeprefix("both ")
+    predicate = _PREDICATE.search(rest, rest.find(" ", len("the ")))
+    cut = predicate.start() if predicate else len(rest)
+    return f"{rest[:cut]} {aux.lower()}{' both' if both else ''}{rest[cut:]}."
+
+
+def _without_options(asked: str, answer: str) -> str:
+    """"Which came first, A or B" is answered by "A came first"."""
+    options = _OPTIONS.search(asked)
+    offered = options and set(terms(answer)) & set(terms(options.group()))
+    return asked[: options.start()] if options and offered else asked
 
 
 def _declarative(asked: str, answer: str) -> str | None:

@@ -28,16 +28,28 @@ def culprits(ledger: Ledger, path: Sequence[str]) -> list[Entry]:
 
 def trace(spans: list[Span], ledger: Ledger, path: Sequence[str]) -> list[Span]:
     entries = culprits(ledger, path)
-    faults: dict[str | None, Fault] = {}
+    commits = {entry.consequential_at: entry for entry in reversed(entries)}
+    reuses: dict[str | None, Entry] = {}
     for entry in entries:
-        faults.setdefault(entry.consequential_at, _fault(entry))
-    tainted = {entry.id for entry in entries}
-    heirs = [ledger[i] for i in path if not tainted.isdisjoint(ledger[i].rests_on)]
-    reuses = [span for entry in entries + heirs for span in entry.used_by] + [e.consequential_at for e in heirs]
-    for span in spans:
-        if span.id in reuses:
-            faults.setdefault(span.id, "unsupported_commitment" if span.stage == "finalize" else "overanchoring")
-    return [s.model_copy(update={"kind": "harmful", "fault": faults[s.id]}) if s.id in faults else s for s in spans]
+        heirs = [ledger[i] for i in path if entry.id in ledger[i].rests_on]
+        for span_id in [*entry.used_by, *(s for heir in heirs for s in (heir.consequential_at, *heir.used_by))]:
+            reuses.setdefault(span_id, entry)
+
+    def marked(span: Span) -> Span:
+        if entry := commits.get(span.id):
+            return _harmful(span, _fault(entry), "Commits to", entry)
+        if entry := reuses.get(span.id):
+            fault: Fault = "unsupported_commitment" if span.stage == "finalize" else "overanchoring"
+            return _harmful(span, fault, "Relies on", entry)
+        return span
+
+    return [marked(span) for span in spans]
+
+
+def _harmful(span: Span, fault: Fault, act: str, entry: Entry) -> Span:
+    assert entry.verdict is not None
+    reason = f"{act} claim {entry.id}, whose support is {entry.verdict.support}."
+    return span.model_copy(update={"kind": "harmful", "fault": fault, "reason": reason})
 
 
 def _fault(entry: Entry) -> Fault:
