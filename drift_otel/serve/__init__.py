@@ -1,0 +1,1 @@
+"""`drift-otel serve`: receiver -> spool -> auditor -> spool -> sender. Only the spool holds state."""

@@ -1,0 +1,60 @@
+"""The spool's SQLite file, a stored format. Spans are `RawSpan` fields in JSON, and verdicts OTLP export requests."""
+
+import sqlite3
+from pathlib import Path
+
+from drift_otel.errors import InputError
+
+VERSION = 1
+
+_APPLICATION_ID = int.from_bytes(b"drft")
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE traces (
+    id TEXT PRIMARY KEY, first_seen REAL NOT NULL, last_seen REAL NOT NULL, root TEXT NOT NULL,
+    spans INTEGER NOT NULL, bytes INTEGER NOT NULL, cut INTEGER NOT NULL,
+    taken INTEGER NOT NULL DEFAULT 0, attempts INTEGER NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+CREATE INDEX rooted ON traces (last_seen) WHERE root != '';
+CREATE INDEX oldest ON traces (first_seen);
+CREATE TABLE spans (trace TEXT NOT NULL, id TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (trace, id));
+CREATE TABLE audited (trace TEXT NOT NULL UNIQUE);
+CREATE TABLE verdicts (refused INTEGER NOT NULL DEFAULT 0, body BLOB NOT NULL);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Opens or creates a spool, and locks it against other processes. Any other file is refused and left as it is."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)  # It holds prompts and tool results, as they were sent.
+        db = sqlite3.connect(path, timeout=1, check_same_thread=False)
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"The spool {path} cannot be opened: {error}.") from None
+    try:
+        _prepare(db)
+    except (sqlite3.Error, InputError) as error:
+        db.close()
+        locked = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+        cause = "another auditor has it open, and each needs a --spool of its own" if locked else error
+        raise InputError(f"The spool {path} cannot be used: {cause}.") from None
+    return db
+
+
+def _prepare(db: sqlite3.Connection) -> None:
+    db.execute("PRAGMA locking_mode = EXCLUSIVE")
+    (tables,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+    if tables:
+        if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
+            raise InputError("it is another program's database")
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version != VERSION:
+            raise InputError(f"it has version {version}, and this release of drift-otel reads version {VERSION}")
+    db.execute("PRAGMA journal_mode = WAL")
+    db.execute("PRAGMA synchronous = NORMAL")
+    if not tables:
+        db.executescript(_SCHEMA)

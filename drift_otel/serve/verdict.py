@@ -1,0 +1,108 @@
+"""From one trace to the OTLP request that adds its verdict to it."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+from drift_otel import judges
+from drift_otel.engine.audit import audit, unchecked
+from drift_otel.export.content import Level, fit
+from drift_otel.export.providers import SCOPE
+from drift_otel.export.spans import export_report
+from drift_otel.readers.spans import RawSpan, runs_from
+from drift_otel.report import Decision
+from drift_otel.run import Run
+from drift_otel.serve.limits import Limits
+from drift_otel.serve.spool import Trace
+
+_log = logging.getLogger("drift_otel")
+
+
+@dataclass(frozen=True, slots=True)
+class Rubric:
+    """How traces are audited. It is all that a worker process is told."""
+
+    judge: str
+    strictness: float
+    content: Level
+    limits: Limits
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    decisions: tuple[Decision, ...] = ()
+    """One for each run in the trace."""
+    request: bytes = b""
+
+
+class Verdicts:
+    def __init__(self, rubric: Rubric) -> None:
+        """Prepares the judge. Raises ValueError or JudgeError."""
+        self._rubric = rubric
+        self._judge = judges.create(rubric.judge, rubric.strictness)
+        self._judge.prepare()
+        self._written = InMemorySpanExporter()
+        provider = TracerProvider(ALWAYS_ON, Resource({}), shutdown_on_exit=False)
+        provider.add_span_processor(SimpleSpanProcessor(self._written))
+        self._tracer = provider.get_tracer(SCOPE)
+
+    def on(self, trace: Trace) -> Outcome:
+        spans = trace.spans()
+        nothing = [Run(trace.id, ())]
+        if trace.given_up:
+            attempts = self._rubric.limits.attempts
+            return self._write(trace, spans, nothing, f"The audit crashed or ran out of time, {attempts} times.")
+        try:
+            return self._write(trace, spans, runs_from(spans), self._incomplete(trace))
+        except Exception as error:
+            _log.exception("Trace %s could not be audited.", trace.id)
+            return self._write(trace, spans, nothing, f"The trace could not be read ({type(error).__name__}).")
+
+    def _incomplete(self, trace: Trace) -> str:
+        if trace.cut:
+            return f"The trace is over the limit of {self._rubric.limits.of_a_trace}."
+        if not trace.root:
+            return (
+                "The trace's root span did not arrive in time, so the run may be unfinished. See --max-age and --root."
+            )
+        return ""
+
+    def _write(self, trace: Trace, spans: list[RawSpan], runs: list[Run], why_unchecked: str) -> Outcome:
+        if not runs:
+            return Outcome()
+        by_id = {span.span_id: span for span in spans}
+        top = by_id.get(trace.root) or min(spans, key=lambda span: span.start_ns)
+        self._written.clear()
+        decisions = []
+        request = b""
+        for run in runs:
+            began = time.perf_counter()
+            report = unchecked(run, self._judge.name, why_unchecked) if why_unchecked else audit(run, self._judge)
+            decisions.append(report.decision)
+            answered = by_id.get(run.answer.id, top) if run.answer else top
+            export_report(
+                report,
+                run,
+                self._tracer,
+                trace_id=trace.id,
+                parent_id=(answered if len(runs) > 1 else top).span_id,
+                content=self._rubric.content,
+                seconds=time.perf_counter() - began,
+            )
+            request += self._take_written(answered.service)
+        return Outcome(tuple(decisions), request)
+
+    def _take_written(self, service: str) -> bytes:
+        """Jaeger searches for a service and a tag on one span, so a verdict goes under the service of its agent."""
+        request = encode_spans(self._written.get_finished_spans())
+        self._written.clear()
+        for written in request.resource_spans:
+            written.resource.attributes.add(key="service.name").value.string_value = fit(service, 500) or "drift-otel"
+        return bytes(request.SerializeToString())
