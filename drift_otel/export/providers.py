@@ -25,7 +25,7 @@ def tracer(provider: trace.TracerProvider | None, full: bool, limit: int | None)
     provider = provider or trace.get_tracer_provider()
     if not isinstance(provider, trace.ProxyTracerProvider):
         return _tracer_of(provider), limit or HOST_LIMIT
-    if not _endpoint("TRACES") or _variable("OTEL_TRACES_EXPORTER") == "none":
+    if not endpoint("TRACES") or _variable("OTEL_TRACES_EXPORTER") == "none":
         return None, HOST_LIMIT
     limit = limit or OWN_LIMIT
     return _tracer_of(_own_tracers(limit if full else HOST_LIMIT)), limit
@@ -38,14 +38,14 @@ def meter_provider(provider: metrics.MeterProvider | None) -> metrics.MeterProvi
     host, exporter = metrics.get_meter_provider(), _variable("OTEL_METRICS_EXPORTER")
     asked = exporter == "otlp" or (not exporter and _variable("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT"))
     is_unset = type(host).__name__ == "_ProxyMeterProvider"  # The API has no public way to tell.
-    return _own_meters() if asked and is_unset and _endpoint("METRICS") else host
+    return _own_meters() if asked and is_unset and endpoint("METRICS") else host
 
 
 def protocol(signal: str) -> str:
     """The exporters' package for a signal: "grpc" or "http". Where no variable says, port 4317 means gRPC."""
     named = _variable(f"OTEL_EXPORTER_OTLP_{signal}_PROTOCOL") or _variable("OTEL_EXPORTER_OTLP_PROTOCOL")
-    if not named or not _endpoint(signal):
-        return "grpc" if _endpoint(signal).rstrip("/").endswith(":4317") else "http"
+    if not named or not endpoint(signal):
+        return "grpc" if endpoint(signal).rstrip("/").endswith(":4317") else "http"
     if named not in ("grpc", "http/protobuf"):
         raise ValueError(f"OTEL_EXPORTER_OTLP_PROTOCOL must be grpc or http/protobuf, not {named!r}")
     return named.partition("/")[0]
@@ -58,9 +58,15 @@ def flush(seconds: float) -> None:
     flusher.join(seconds)
 
 
+def all_sent() -> bool:
+    """Whether our own exporter has delivered every batch that it was given."""
+    return not any(exporter.undelivered for exporter in _exporters)
+
+
 before_exit: list[Callable[[], object]] = []
 """Called at exit while the providers still take spans."""
 _own: list[Any] = []
+_exporters: list[Any] = []
 
 
 @lru_cache(maxsize=8)
@@ -73,12 +79,23 @@ def _tracer_of(provider: trace.TracerProvider) -> trace.Tracer | None:
 @cache
 def _own_tracers(span_bytes: int) -> trace.TracerProvider:
     from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 
-    exporter = import_module(f"opentelemetry.exporter.otlp.proto.{protocol('TRACES')}.trace_exporter")
+    otlp = import_module(f"opentelemetry.exporter.otlp.proto.{protocol('TRACES')}.trace_exporter")
+
+    class Exporter(otlp.OTLPSpanExporter):  # type: ignore[misc,name-defined]
+        undelivered = 0
+
+        def export(self, spans: Any) -> Any:
+            self.undelivered += 1
+            result = super().export(spans)
+            self.undelivered -= result is SpanExportResult.SUCCESS
+            return result
+
+    _exporters.append(Exporter())
     provider = TracerProvider(shutdown_on_exit=False)
     batch = None if _variable("OTEL_BSP_MAX_EXPORT_BATCH_SIZE") else max(1, _BATCH_BYTES // (span_bytes + 1000))
-    provider.add_span_processor(BatchSpanProcessor(exporter.OTLPSpanExporter(), max_export_batch_size=batch))
+    provider.add_span_processor(BatchSpanProcessor(_exporters[-1], max_export_batch_size=batch))
     _adopt(provider)
     return provider
 
@@ -124,7 +141,7 @@ def _exit() -> None:
         finish()
 
 
-def _endpoint(signal: str) -> str:
+def endpoint(signal: str) -> str:
     return _variable(f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT") or _variable("OTEL_EXPORTER_OTLP_ENDPOINT")
 
 

@@ -246,7 +246,7 @@ def _title(step: Step, content: str) -> str:
 
 
 def _known(step: Step) -> dict[str, str]:
-    known = {ROLE: step.kind if step.kind in ("tool", "llm") else "step"}
+    known: dict[str, str] = {ROLE: step.kind if step.kind in ("tool", "llm") else "step"}
     if step.kind == "tool":
         known |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": fit(step.name, 200)}
     return known | ({"error.type": "tool_error"} if step.error else {})

@@ -31,8 +31,8 @@ _SLUG = re.compile(r"[a-z]+(?:[-_](?:[a-z]{1,15}|\d{1,10}|[a-z\d]{1,5})(?![a-z\d
 _HINTS = (b"key", b"secret", b"token", b"pass", b"pwd", b"auth", b"bearer ", b"credential", b"sig", b"cookie")
 _NAME = r"(?:key|secret|token|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|credentials?|sig(?:nature)?|cookie)"
 _ASSIGNED = re.compile(
-    rf"{_NAME}(?P<closed>\\{{0,7}}[\"'])?[ \t]{{0,20}}(?P<sign>=>?|:|%3d)\s{{0,20}}(?:b(?=[\"']))?(?P<quote>\\{{0,7}}[\"'])?"
-    r"(?P<scheme>(?:bearer|basic|token) )?"
+    rf"{_NAME}(?P<closed>\\{{0,7}}[\"'])?[ \t]{{0,20}}(?P<sign>=>?|:|%3d)\s{{0,20}}"
+    r"(?:b(?=[\"']))?(?P<quote>\\{0,7}[\"'])?(?P<scheme>(?:bearer|basic|token) )?"
     rf"|(?P<bearer>bearer )|{_NAME}(?: [a-z]{{2,10}}){{0,2}}:? [\"'`]?(?=[\w+/-]{{16}})",
     re.IGNORECASE | re.ASCII,
 )
