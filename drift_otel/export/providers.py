@@ -113,6 +113,8 @@ def _own_meters() -> metrics.MeterProvider:
 
 def _adopt(provider: Any) -> None:
     """Shuts a provider down at exit, but gives up on a collector that does not answer."""
+    import multiprocessing.util
+
     exiting = threading.Event()
 
     def shut_down() -> None:
@@ -120,6 +122,7 @@ def _adopt(provider: Any) -> None:
         provider.shutdown()
 
     def at_exit() -> None:
+        _exit()
         exiting.set()
         closer.join(_EXIT_SECONDS)
 
@@ -127,7 +130,8 @@ def _adopt(provider: Any) -> None:
     closer.start()  # Now, because Python 3.12 starts no thread at exit.
     _own.append(provider)
     atexit.register(at_exit)
-    _exit_first()
+    if multiprocessing.parent_process() is not None:  # Such a worker leaves without running `atexit`.
+        multiprocessing.util.Finalize(None, at_exit, exitpriority=0)
 
 
 def _exit_first() -> None:

@@ -131,7 +131,7 @@ class Writer:
         name = meaning.stage if self.content == "none" else _line(meaning.objective, 200)
         span.update_name(f"[first error] {name}" if is_first_error else name)
         span.set_attributes({"drift.span.stage": meaning.stage, "drift.span.kind": meaning.kind})
-        span.set_attributes(self._texts({"drift.span.objective": meaning.objective}))
+        span.set_attributes(self._texts({"drift.span.objective": meaning.objective, "drift.reason": meaning.reason}))
         if is_first_error:
             span.set_attribute("drift.first_error", True)
         if meaning.fault:

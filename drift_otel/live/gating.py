@@ -31,7 +31,8 @@ class Gatekeeper:
     answer: Callable[[Any], object] | None
     on_block: "Callable[[Report], Any] | None"
     append_findings: bool
-    takes_default_gate: bool
+    takes_default_gate: bool = False
+    run_id: str = ""
 
     def __call__(self, function: Any, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.takes_default_gate and config.default_gate != "flag" and current_agent() is None:
@@ -135,7 +136,7 @@ class Gatekeeper:
             name, asked = self._asked(call)
             if gate.mode == "revise" and name is None and _FEEDBACK not in self.target.parameters:
                 gate = replace(gate, retries=0)
-        agent = Agent(self.target.name, asked, gate=gate)
+        agent = Agent(self.target.name, asked, gate=gate, run_id=self.run_id)
         agent.notes["arguments"] = _identities(call)
         agent.recording.guard.fault = agent.recording.guard.fault or guard.fault
         return agent

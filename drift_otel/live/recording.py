@@ -81,7 +81,7 @@ class Recording:
             return span_id, parent
 
     def id_for(self, span: trace.Span) -> str:
-        return f"{span.get_span_context().span_id:016x}" if span.is_recording() else f"step-{next(self._numbers)}"
+        return f"{span.get_span_context().span_id:016x}" if span.is_recording() else str(next(self._numbers))
 
     def add(self, step: Step, span: trace.Span, span_id: str) -> Step | None:
         """Keeps a step, and at "full" writes it onto its span. None if the run is over or holds too many steps."""
