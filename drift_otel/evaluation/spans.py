@@ -80,9 +80,9 @@ def _score(subset: str, judged: _Judged, seconds: Sequence[float]) -> Score:
 
 
 def _reason(span: Span, report: Report) -> str:
-    fault = (span.fault or "error").replace("_", " ").capitalize()
+    """A prediction is read without its report, so it spells out the claim."""
     claim = next((c for c in report.findings if span.id in (c.consequential_at, *c.used_by)), None)
-    return f'{fault}: "{claim.text}" is {claim.support}. {claim.reason}' if claim else f"{fault}."
+    return f'{span.reason} Claim {claim.id} is "{claim.text}" {claim.reason}' if claim else span.reason
 
 
 def _listed(ids: Sequence[str]) -> str:

@@ -74,11 +74,19 @@ def to_run(record: dict[str, Any]) -> Run:
         if span_id == next(reversed(texts)):
             found = _with_answer(found)
         if not steps:
-            told = [replace(s, name="system") if s.kind == "user" else s for s in found if s.output != question.strip()]
-            found = [Step("", "user", question), *told]
+            found = [Step("", "user", question), *_beside(question, found)]
         for index, step in enumerate(found or [Step("", "llm")]):
-            steps.append(replace(step, id=f"{span_id}.{index + 1}" if index else span_id, span=span_id))
+            steps.append(replace(step, id=f"{span_id}#{index + 1}" if index else span_id, span=span_id))
     return Run(str(record.get("id", "")), tuple(steps))
+
+
+def _beside(question: str, first: list[Step]) -> Iterator[Step]:
+    """The first span's steps. What the user says there is the question again, or the harness's instructions."""
+    for step in first:
+        if step.kind != "user":
+            yield step
+        elif step.output.split() != question.split():
+            yield replace(step, name="system")
 
 
 def _texts(spans: list[Any]) -> dict[str, str]:
@@ -106,6 +114,8 @@ def _parts(raw: str) -> Iterator[tuple[_Voice, str, str]]:
         closes = mark.re is _TAG and bool(mark["end"])
         if mark.start() < start or (enclosed and not (closes and marked == voice)):
             continue
+        if name and marked == "result":
+            continue  # In a named speaker's words, "Search results:" is a heading and not a change of voice.
         yield from _stretch(voice, name, raw[start : mark.start()].strip())
         voice, name, start = None if closes else marked, "", mark.end()
         enclosed = mark.re is _TAG and not closes

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 
 import openai
 
@@ -67,7 +68,8 @@ class LLMJudge(Judge):
         return self._local.keep(case, step) if self._local else keeper.keep(self._model(), case, step)
 
     def grade(self, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
-        local = self._local.grade(case, entries) if self._local else []
+        # The local judge is strictest with a claim that stands by itself.
+        local = self._local.grade(case, [replace(entry, company=0) for entry in entries]) if self._local else []
         cleared = {index: verdict for index, verdict in enumerate(local) if _plain(entries[index], verdict)}
         rest = [entry for index, entry in enumerate(entries) if index not in cleared]
         graded = iter(seeker.grade(self._model(), case, rest))
