@@ -1,0 +1,153 @@
+"""`drift-otel run`: a program as it is, with hooks in each of its Python processes."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from drift_otel.cli import options
+from drift_otel.integrations import launch
+
+if TYPE_CHECKING:
+    from drift_otel.live.gate import Mode
+
+_PYTHON = re.compile(r"python[\d.]*t?(\.exe)?", re.IGNORECASE)
+_FORWARDED = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+_FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--gate",
+    type=click.Choice(["flag", "block", "revise"]),
+    default="flag",
+    show_default=True,
+    help="flag only reports; block withholds a bad or unchecked answer; revise first lets the agent try again.",
+)
+@options.judge
+@options.strictness
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="drift-reports",
+    show_default=True,
+    metavar="DIR",
+    help="Where each run's report is saved as the run ends.",
+)
+@click.argument("program", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+def command(gate: "Mode", judge: str, strictness: float, out: Path, program: tuple[str, ...]) -> None:
+    """Run an agent without editing it, and check its answers.
+
+    Hooks MiroFlow, MiroThinker, smolagents, OAgents and the openai client, in child processes too.
+    The exit status is the program's.
+
+    \b
+    drift-otel run --gate block -- python main.py
+    """
+    _check_interpreter(program[0])
+    options.prepared_judge(judge, strictness)  # Downloads once, and fails before the agent has spent anything.
+    _check_folder(out)
+    settings = launch.Settings(gate, _absolute(judge), strictness, str(out.resolve()))
+    with tempfile.TemporaryDirectory(prefix="drift-run-", ignore_cleanup_errors=True) as folder:
+        journal = launch.Journal(Path(folder))
+        status = _wait_for(program, launch.environment(settings, journal))
+        _summarize(journal, out)
+    sys.exit(status if status >= 0 else 128 - status)
+
+
+def _check_interpreter(name: str) -> None:
+    if not _PYTHON.fullmatch(Path(name).name):
+        return
+    try:
+        tried = subprocess.run([name, "-c", "import drift_otel"], stdin=subprocess.DEVNULL, capture_output=True)
+    except OSError as error:
+        raise _cannot_start(name, error) from error
+    if tried.returncode:
+        cause = tried.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise options.Refusal(
+            f"{name} cannot import drift-otel ({cause}). The hooks run inside the program, "
+            "so install drift-otel in that interpreter's environment (Python 3.11 or later)."
+        )
+
+
+def _check_folder(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise options.Refusal(f"reports cannot be saved in {out}: {error.strerror}") from error
+
+
+def _absolute(judge: str) -> str:
+    """The judge's name as a process in another directory must be given it."""
+    kind, _, folder = judge.partition(":")
+    return f"local:{Path(folder).resolve()}" if kind == "local" and folder else judge
+
+
+def _wait_for(program: tuple[str, ...], environment: dict[str, str]) -> int:
+    child: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def forward(number: int, _frame: object) -> None:
+        if child is None:
+            early.append(number)
+        elif not (signal.Signals(number).name in _FROM_KEYBOARD and _in_foreground()):
+            child.send_signal(number)
+
+    known = [getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)]
+    # What is ignored stays so, for the program to inherit: `nohup` depends on it.
+    before = {n: signal.signal(n, forward) for n in known if signal.getsignal(n) is not signal.SIG_IGN}
+    try:
+        child = subprocess.Popen(program, env=environment, close_fds=False)
+        for number in early:
+            child.send_signal(number)
+        return child.wait()
+    except OSError as error:
+        raise _cannot_start(program[0], error) from error
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _in_foreground() -> bool:
+    """Whether a key such as Ctrl-C reaches the program by itself, so that passing it on would send it twice."""
+    if sys.platform == "win32":
+        return True
+    try:
+        with open(os.ctermid(), "rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _cannot_start(name: str, error: OSError) -> options.Refusal:
+    return options.Refusal(f"{name} cannot be started: {error.strerror}")
+
+
+def _summarize(journal: launch.Journal, out: Path) -> None:
+    decisions = journal.decisions()
+    if decisions:
+        counts = ", ".join(f"{decisions[d]} {d}" for d in ("pass", "flag", "block", "unchecked") if decisions[d])
+        runs = "1 run" if decisions.total() == 1 else f"{decisions.total()} runs"
+        click.echo(f"drift-otel: {runs}: {counts}. Reports are in {out}", err=True)
+    else:
+        click.secho(f"drift-otel: WARNING: NOTHING WAS CHECKED. {_why_no_run(journal)}", err=True, fg="red", bold=True)
+
+
+def _why_no_run(journal: launch.Journal) -> str:
+    if unhooked := journal.unhooked():
+        return f"Install drift-otel for {' and '.join(unhooked)}: the hooks run inside the program."
+    if hooked := journal.hooked():
+        return f"No agent finished a run, though these were hooked: {', '.join(hooked)}."
+    if journal.started():
+        return (
+            "The program imported none of MiroFlow, MiroThinker, smolagents, OAgents and openai, "
+            "and finished no @drift.agent."
+        )
+    return "No Python process loaded the hooks. They need PYTHONPATH, which python -I, -E and -S ignore."

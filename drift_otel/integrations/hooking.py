@@ -1,0 +1,83 @@
+"""What the integrations share: patching a method, and running a foreign agent behind the gate."""
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import wrapt
+
+from drift_otel.judges.calls import is_own_call
+from drift_otel.live.agents import Agent
+from drift_otel.live.gate import Gate
+from drift_otel.live.gating import Gatekeeper
+from drift_otel.live.scope import current_agent
+from drift_otel.live.wrapping import Invocation, Target
+
+if TYPE_CHECKING:
+    from drift_otel.report import Report
+
+Hook = Callable[[Invocation], Any]
+
+FRAMEWORK = "framework"
+"""In `Agent.notes`: a framework's hooks record this agent's tools, so its prompts are not read for them."""
+
+originals: dict[tuple[type, str], object] = {}
+"""Each patched method as it was."""
+
+
+def patch(owner: type, method: str, hook: Hook) -> None:
+    """Sends a method's calls through `hook`, once however often it is asked. A judge's own calls go straight on."""
+
+    def wrapper(function: Any, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        invocation = Invocation(function, instance, args, kwargs)
+        return invocation() if is_own_call() else hook(invocation)
+
+    with wrapt.synchronized(patch):
+        if (owner, method) not in originals:
+            originals[owner, method] = inspect.getattr_static(owner, method)
+            wrapt.wrap_function_wrapper(owner, method, wrapper)
+
+
+def patch_class_of(instance: object, method: str, hook: Hook) -> None:
+    """Patches the class from which `instance` has the method, so that a user's own subclass is seen too."""
+    owner = next((kind for kind in type(instance).__mro__ if method in vars(kind)), None)
+    if owner is None:
+        raise AttributeError(f"{type(instance).__name__} has no method {method}; this version is not supported")
+    patch(owner, method, hook)
+
+
+def named(invocation: Invocation) -> dict[str, Any]:
+    """The arguments by name, however they were passed."""
+    return Target(invocation.function, None).named(invocation)
+
+
+def replacing(invocation: Invocation, **changes: object) -> Invocation:
+    target = Target(invocation.function, None)
+    for name, value in changes.items():
+        invocation = target.replacing(invocation, name, value)
+    return invocation
+
+
+def supervise(
+    name: str,
+    work: Callable[..., Any],
+    given: object,
+    *,
+    question: Callable[[Any], object],
+    answer: Callable[[Any], object],
+    on_block: "Callable[[Report], Any] | None" = None,
+    run_id: str = "",
+) -> Any:
+    """Calls `work(given, feedback="")` as `@drift.agent` would: as a run, or inside one as a sub-agent.
+
+    `work` may be a coroutine function or a generator function. A fault in `question(given)` or in `answer(result)`
+    makes the run `unchecked`.
+    """
+    keeper = Gatekeeper(Target(work, name), Gate(), question, answer, on_block, False, True, run_id)
+    return keeper(work, None, (given,), {})
+
+
+def hooked_agent(framework: str) -> Agent | None:
+    """The current agent, if that framework's hooks opened it."""
+    agent = current_agent()
+    return agent if agent is not None and agent.notes.get(FRAMEWORK) == framework else None

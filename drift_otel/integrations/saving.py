@@ -1,0 +1,26 @@
+"""Reports as files, one a run, so that any number of processes can share a folder."""
+
+import os
+import re
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from drift_otel.report import Report
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9_.-]+")
+
+
+def save(report: "Report", folder: Path) -> None:
+    """A reader never sees half a report, and a second attempt at a task never replaces the first."""
+    name = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{label(report)}-{os.urandom(4).hex()}"
+    unfinished = folder / f".{name}.part"
+    folder.mkdir(parents=True, exist_ok=True)
+    unfinished.write_text(f"{report.model_dump_json()}\n", encoding="utf-8")
+    unfinished.replace(folder / f"{name}.json")
+
+
+def label(report: "Report") -> str:
+    """The run's id, made safe for a file's name and for a terminal."""
+    return _UNSAFE.sub("_", report.id)[:80]
