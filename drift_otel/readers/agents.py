@@ -170,7 +170,7 @@ def _tool_or_agent(tool: Operation) -> list[Operation]:
 def _is_sub_agent(agent: Operation) -> bool:
     """Frameworks also call "agent" one turn of the model, and each party to a conversation that is passed on."""
     if "langgraph_node" in text(agent.attributes.get("metadata")):
-        return any(member.role != "llm" for member in _within(agent))
+        return agent.holds("tool")
     return bool(agent.outcome or agent.task or agent.failed) or "gen_ai.operation.name" in agent.attributes
 
 

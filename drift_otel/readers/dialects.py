@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from drift_otel.errors import InputError
+from drift_otel.export.steps import ROLE
 from drift_otel.readers import messages, payloads
 from drift_otel.readers.messages import Message
 from drift_otel.readers.spans import RawSpan
@@ -34,6 +35,8 @@ _DETAILS = "gen_ai.client.inference.operation.details"
 
 
 def role_of(span: RawSpan) -> Role | None:
+    if span.attributes.get(ROLE) not in (None, "llm", "tool"):  # What an earlier audit added.
+        return None
     kind = next((span.attributes[key] for key in _KINDS if key in span.attributes), None)
     return _ROLES.get(text(kind).lower()) if kind is not None else None
 
@@ -50,6 +53,10 @@ class Operation:
         self.failed = span.error or "error.type" in self.attributes
         self.length_limit = 0
         """The length at which the tracer is seen to cut attributes, if any."""
+
+    def holds(self, *roles: Role) -> bool:
+        """Whether an operation with one of the roles ran inside this one."""
+        return any(child.role in roles or child.holds(*roles) for child in self.children)
 
     @property
     def name(self) -> str:

@@ -3,18 +3,21 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 from drift_otel.errors import InputError
+from drift_otel.export.steps import is_ours
 from drift_otel.readers import chat, jaeger, messages, otlp, task_log, telbench
-from drift_otel.readers.records import TOO_DEEP, NotJson, Record, Source, name_of, records
+from drift_otel.readers.dialects import role_of
+from drift_otel.readers.records import NotJson, Record, Source, name_of, records
 from drift_otel.readers.spans import RawSpan, runs_from
 from drift_otel.readers.values import Json
 from drift_otel.run import Run
 from drift_otel.text.secrets import scrub
 
-FORMATS = "a chat log, a MiroFlow or MiroThinker task log, OTLP/JSON, Jaeger's JSON or a TELBench record"
+_NO_RUN = "no run of an agent was found in it"
+_FORMATS = "a chat log, a MiroFlow or MiroThinker task log, OTLP/JSON, Jaeger's JSON or a TELBench record"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,14 @@ class Skipped:
     """A file in a folder that holds something other than runs."""
 
     path: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Spans:
+    """All the spans of one file."""
+
+    name: str
+    spans: list[RawSpan]
 
 
 class _Unknown(InputError):
@@ -53,17 +64,44 @@ def load(*sources: Source) -> Iterator[Run]:
 
 def read(sources: Iterable[Source]) -> Iterator[Found | Skipped | InputError]:
     """Like `load`, but each run comes with its place and record, and errors are yielded where they occur."""
-    for source in sources:
-        is_folder = source != "-" and os.path.isdir(source)
-        fruitful = False
-        for item in _folder(Path(source)) if is_folder else _file(source):
-            fruitful = fruitful or not isinstance(item, Skipped)
+    held: _Spans | None = None
+    for item in chain.from_iterable(map(_source, sources)):
+        if held:
+            yield from _traced(held, item if isinstance(item, _Spans) else None)
+        if isinstance(item, _Spans):
+            held = item
+        else:
+            held = None
             yield item
-        if not fruitful:
-            yield InputError(f"{name_of(source)}: no run of an agent was found in it")
+    if held:
+        yield from _traced(held, None)
 
 
-def _folder(folder: Path) -> Iterator[Found | Skipped | InputError]:
+def _traced(file: _Spans, following: _Spans | None) -> Iterator[Found | InputError]:
+    """A file's runs. Its part of a trace that goes on in the following file, as after a rotation, is moved there."""
+    spans = file.spans
+    if following:
+        later = {(span.trace_id, span.span_id) for span in following.spans}
+        copied = {span.trace_id for span in spans if (span.trace_id, span.span_id) in later}
+        continued = {trace_id for trace_id, _ in later} - copied
+        following.spans.extend(span for span in spans if span.trace_id in continued)
+        spans = [span for span in spans if span.trace_id not in continued]
+    runs = runs_from(spans)
+    yield from (Found(run, file.name) for run in runs)
+    if not runs and len(spans) == len(file.spans):
+        yield InputError(f"{file.name}: {_NO_RUN}")
+
+
+def _source(source: Source) -> Iterator[Found | _Spans | Skipped | InputError]:
+    is_fruitful = False
+    for item in _folder(Path(source)) if source != "-" and os.path.isdir(source) else _file(source):
+        is_fruitful = is_fruitful or not isinstance(item, Skipped)
+        yield item
+    if not is_fruitful:
+        yield InputError(f"{name_of(source)}: {_NO_RUN}")
+
+
+def _folder(folder: Path) -> Iterator[Found | _Spans | Skipped | InputError]:
     for path in sorted(folder.rglob("*")):
         if any(part.startswith(".") for part in path.relative_to(folder).parts) or not os.path.isfile(path):
             continue
@@ -78,7 +116,7 @@ def _folder(folder: Path) -> Iterator[Found | Skipped | InputError]:
             yield Skipped(str(path))
 
 
-def _file(source: Source) -> Iterator[Found | InputError]:
+def _file(source: Source) -> Iterator[Found | _Spans | InputError]:
     name = name_of(source)
     spans: list[RawSpan] = []
     count = unknown = 0
@@ -98,11 +136,13 @@ def _file(source: Source) -> Iterator[Found | InputError]:
                 yield _Unknown(f"{record.place}: {_what_it_is(record.value)}")
         except InputError as error:
             yield InputError(f"{record.place}: {error}")
-        except RecursionError:  # JSON inside a string escapes the check on the record.
-            yield InputError(f"{record.place}: {TOO_DEEP}")
     if unknown > 10:
         yield _Unknown(f"{name}: {unknown - 10:,} more records are in no known format")
-    yield from (Found(run, name) for run in (runs_from(spans) if spans else ()))
+    if any(role_of(span) or is_ours(span.attributes) for span in spans):
+        yield _Spans(name, spans)
+    elif spans:
+        conventions = "the GenAI, OpenInference or OpenLLMetry conventions"
+        yield _Unknown(f"{name}: the trace has no span of an agent, a model or a tool in {conventions}")
 
 
 def _run(record: Json, default_id: str) -> Run | None:
@@ -138,4 +178,4 @@ def _what_it_is(record: Json) -> str:
     if "schema_version" in record and "decision" in record:
         return "this is a report, not a run"
     keys = ", ".join(key[:30] for key in list(record)[:6]) or "none"
-    return f"the record is not {FORMATS} (its keys: {keys})"
+    return f"the record is not {_FORMATS} (its keys: {keys})"

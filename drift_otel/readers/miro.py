@@ -20,7 +20,7 @@ _ASIDES = ("Carefully analyze the given task description", "Input:\n`", "# Input
 _NUMBERED_RESULT = re.compile(r"\n\n(?:Valid|Failed) tool call \d+ result:\n")
 _SEVERAL = ("I have processed ", "You made too many tool calls")
 _NATIVE_NAME = re.compile(r"(agent-.+)-\w+|tool-.+-(\w+)")
-_NO_BOX = re.compile(r"no \\boxed\{\} content found|^No final answer", re.IGNORECASE)
+_NO_BOX = re.compile(r"no \\boxed\{\} content found|^No final answer|^\[withheld by drift-otel", re.IGNORECASE)
 _BRACE = re.compile(r"[{}]")
 
 

@@ -42,7 +42,7 @@ class Prompts:
                     results.append(step)
                 elif step.kind == "user" and (told := self._told(step, is_first)):
                     steps.append(told)
-        traced = [i for i in range(turn, ended) if steps[i].kind == "handoff" or steps[i].agent == agent]
+        traced = [i for i in range(turn, ended) if _caller(steps[i]) == agent]
         steps += self._untraced(results, traced, steps)
 
     def _told(self, step: Step, is_first: bool) -> Step | None:
@@ -74,6 +74,11 @@ class Prompts:
             if steps[index].gap and not result.gap and len(result.output) >= len(steps[index].output):
                 steps[index] = replace(steps[index], output=result.output, input=result.input, gap="")
         return unnamed[len(traced) :]
+
+
+def _caller(step: Step) -> str:
+    """The agent that is shown this step as a result, if any."""
+    return {"tool": step.agent, "handoff": step.agent.rpartition("/")[0]}.get(step.kind, "")
 
 
 def _identity(message: Message) -> tuple[object, ...]:

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from drift_otel.errors import InputError
+from drift_otel.readers.values import MOST_DEPTH, is_too_deep
 
 MOST_BYTES = 512 * 2**20
 MOST_EXPANSION = 200
 """Real logs shrink 3 to 20 times under gzip."""
-MOST_DEPTH = 100
 MOST_BROKEN = 1000
 
 _ALWAYS_UNPACKED = 16 * 2**20
@@ -25,7 +25,7 @@ _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _JSON = re.compile(r"""\A\s*+[{\[]\s*+(?:[{\["'\]}]|\Z)|^[ \t]*+\[?\{\s*+["']""", re.MULTILINE)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODER = json.JSONDecoder(strict=False)
-TOO_DEEP = f"the record is nested deeper than the limit of {MOST_DEPTH} levels"
+_TOO_DEEP = f"the record is nested deeper than the limit of {MOST_DEPTH} levels"
 
 Source = str | os.PathLike[str]
 """A path, or "-" for standard input."""
@@ -81,15 +81,15 @@ def _unpacked(data: bytearray) -> tuple[bytearray, bool]:
     """The bytes without gzip, and whether its stream broke off, as that of a log still being written does."""
     if not data.startswith(b"\x1f\x8b"):
         return data, False
-    limit = min(MOST_BYTES, max(_ALWAYS_UNPACKED, MOST_EXPANSION * len(data)))
-    unpacked = bytearray()
-    with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+    packed, unpacked = io.BytesIO(data), bytearray()
+    with gzip.GzipFile(fileobj=packed) as file:
         try:
             while chunk := file.read1(2**20):
                 unpacked += chunk
-                if len(unpacked) > limit:
-                    most = f"{MOST_BYTES >> 20} MB" if limit == MOST_BYTES else f"{MOST_EXPANSION} times its size"
-                    raise InputError(f"the file unpacks to more than the limit of {most}")
+                if len(unpacked) > MOST_BYTES:
+                    raise InputError(f"the file unpacks to more than the limit of {MOST_BYTES >> 20} MB; split it")
+                if len(unpacked) > max(_ALWAYS_UNPACKED, MOST_EXPANSION * packed.tell()):
+                    raise InputError(f"the file unpacks to more than the limit of {MOST_EXPANSION} times its size")
         except EOFError:
             return unpacked, True
     return unpacked, False
@@ -136,15 +136,12 @@ def _decoded(content: str, start: int) -> tuple[Any, int]:
     try:
         value, end = _DECODER.raw_decode(content, start)
     except RecursionError:
-        raise InputError(TOO_DEEP) from None
+        raise InputError(_TOO_DEEP) from None
     if not content.isascii() and _UNDECODED.search(content, start, end):
         raise InputError("the record is not UTF-8; save the file as UTF-8")
-    level = [value]
-    for _ in range(MOST_DEPTH):
-        inner = (v for outer in level for v in (outer.values() if isinstance(outer, dict) else outer))
-        if not (level := [v for v in inner if isinstance(v, dict | list)]):
-            return value, end
-    raise InputError(TOO_DEEP)
+    if is_too_deep(value):
+        raise InputError(_TOO_DEEP)
+    return value, end
 
 
 def _next_record(content: str, start: int) -> int:

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from drift_otel.errors import InputError
+from drift_otel.export.steps import ROLE, restore
 from drift_otel.readers import agents, threads
 from drift_otel.readers.dialects import Operation, role_of
 from drift_otel.readers.spans import RawSpan
@@ -13,10 +15,6 @@ from drift_otel.run import Run, Step
 MOST_NESTING = 100
 
 _FINAL = re.compile(r"^\W{0,4}final answer\W{0,2}:|\\boxed\{", re.IGNORECASE | re.MULTILINE)
-
-
-class _TooDeep(Exception):
-    pass
 
 
 def assemble(spans: Iterable[RawSpan]) -> list[Run]:
@@ -31,18 +29,29 @@ def assemble(spans: Iterable[RawSpan]) -> list[Run]:
     notes: dict[str, tuple[str, ...]] = {}
     for trace_id, trace in traces.items():
         try:
+            if ours := _recorded_live(trace):
+                runs += ours
+                continue
             tops, orphans = _tree(trace)
             notes[trace_id] = _orphan_note(trace)
             if all(top.role == "llm" and not top.children for top in tops):
-                bare_calls += [top for top in tops if top.reply and top.prompt]
+                bare_calls += tops
             else:
                 runs += _runs(tops, orphans)
-        except (_TooDeep, RecursionError):
-            gap = f"the trace is nested deeper than the limit of {MOST_NESTING} levels"
-            runs.append(Run(trace_id, (Step("question", "user", gap=gap),)))
+        except InputError as error:  # One trace must not cost the others.
+            runs.append(Run(trace_id, (Step("question", "user", gap=str(error)),)))
     runs += threads.runs_from(bare_calls)
     runs.sort(key=lambda run: (min((step.start_ns for step in run.steps if step.start_ns), default=0), run.id))
     return list(_numbered([replace(run, notes=(*notes.get(run.id, ()), *run.notes)) for run in runs]))
+
+
+def _recorded_live(trace: dict[str, RawSpan]) -> list[Run]:
+    """The runs that drift-otel's own decorators or hooks traced."""
+    if not any(span.attributes.get(ROLE) in ("agent", "step") for span in trace.values()):
+        return []
+    if runs := restore(trace.values()):
+        return runs
+    raise InputError("the span of its outermost agent is not in the trace")
 
 
 def _fullness(span: RawSpan) -> tuple[int, int, str]:
@@ -83,7 +92,7 @@ def _tree(trace: dict[str, RawSpan]) -> tuple[list[Operation], set[Operation]]:
                     orphans.add(operation)
                 parent, depth = operation, depth + 1
                 if depth > MOST_NESTING:
-                    raise _TooDeep
+                    raise InputError(f"the trace is nested deeper than the limit of {MOST_NESTING} levels")
                 if role == "agent":
                     hosts.append((operation, depth))
             stack += [(child, parent, depth) for child in reversed(below[span.span_id])]
@@ -113,7 +122,7 @@ def _orphan_note(trace: dict[str, RawSpan]) -> tuple[str, ...]:
 
 def _runs(tops: list[Operation], orphans: set[Operation]) -> Iterator[Run]:
     """Each outermost agent or chain is a run. Where there is none, or only the parts of one, the whole trace is."""
-    scopes = [top for top in tops if top.role == "agent" or (top.role == "chain" and _calls_a_model(top))]
+    scopes = [top for top in tops if top.role == "agent" or (top.role == "chain" and top.holds("llm", "agent"))]
     parts = [top for top in tops if top in orphans]
     if not scopes or any(map(agents.is_part, scopes)) or (len(parts) > 1 and parts[0].role != "agent"):
         whole = Operation(RawSpan(tops[0].span.trace_id, ""), "chain")
@@ -134,10 +143,6 @@ def _runs(tops: list[Operation], orphans: set[Operation]) -> Iterator[Run]:
             groups[-1][1].append(top)
     for scope, later_calls in groups:
         yield _with_last_word(agents.to_run(scope), later_calls)
-
-
-def _calls_a_model(operation: Operation) -> bool:
-    return operation.role in ("llm", "agent") or any(map(_calls_a_model, operation.children))
 
 
 def _with_last_word(run: Run, later_calls: list[Operation]) -> Run:

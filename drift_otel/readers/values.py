@@ -1,7 +1,10 @@
 """JSON of unknown shape, taken as the shape that a reader expects."""
 
 import json
+from contextlib import suppress
 from typing import Any
+
+MOST_DEPTH = 100
 
 Json = dict[str, Any]
 
@@ -24,11 +27,19 @@ def text(value: object) -> str:
 def parsed(value: object) -> Any:
     """The object or array that a string spells out, else the value itself."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        try:
-            return json.loads(value, strict=False)
-        except (ValueError, RecursionError):
-            pass
+        with suppress(ValueError, RecursionError):
+            inner = json.loads(value, strict=False)
+            return value if is_too_deep(inner) else inner
     return value
+
+
+def is_too_deep(value: Json | list[Any]) -> bool:
+    level = [value]
+    for _ in range(MOST_DEPTH):
+        inner = (v for outer in level for v in (outer.values() if isinstance(outer, dict) else outer))
+        if not (level := [v for v in inner if isinstance(v, dict | list)]):
+            return False
+    return True
 
 
 def first(record: Json, *keys: str) -> Any:

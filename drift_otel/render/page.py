@@ -50,7 +50,7 @@ class Page:
             finalize=lambda value: visible(value) if type(value) is str else value,
         )
         self._templates.filters.update(words=words, cut=_cut, linked=_linked, readable=_readable, gist=gist)
-        self._templates.filters.update(asked=asked, address=_address, rank=WORST_FIRST.index)
+        self._templates.filters.update(asked=asked, address=_address, lane=_lane, rank=WORST_FIRST.index)
         self._rows: list[Markup] = []
         self._sections: list[Markup] = []
 
@@ -65,7 +65,7 @@ class Page:
             "place": place,
             "correct": correct,
             "steps": steps,
-            "agents": list(dict.fromkeys(span.agent for span in report.spans)),
+            "agents": list(dict.fromkeys(_lane(span.agent) for span in report.spans)),
             "handoffs": {point.span_id: point for point in report.checkpoints},
             "hops": [_hop(report, span) for span in error_path(report)],
             "ledger": sorted(report.claims, key=lambda c: (not c.on_path, -BEST_TO_WORST.index(c.support))),
@@ -95,10 +95,14 @@ def _hop(report: Report, span: Span) -> _Hop:
     """What a span did with the worst claim that passed through it."""
     claim = next((c for c in report.findings if span.id in (c.introduced_at, c.consequential_at, *c.used_by)), None)
     if span is report.spans[-1]:
-        return _Hop(span, "Gives it as the answer" if claim else "Gives the answer", claim)
-    if any(point.span_id == span.id for point in report.checkpoints):
-        return _Hop(span, "Hands it off", claim)
-    return _Hop(span, "Commits to it" if span.id == report.first_error_span_id else "Builds on it", claim)
+        return _Hop(span, "The answer", claim)
+    is_handoff = any(point.span_id == span.id for point in report.checkpoints)
+    return _Hop(span, "Handed off" if is_handoff else "Built on", claim)
+
+
+def _lane(agent: str) -> str:
+    """All calls to one sub-agent share a lane."""
+    return re.sub(r"#\d+", "", agent)
 
 
 def _excerpt(citation: Citation, steps: dict[str, Step]) -> _Excerpt:
@@ -112,7 +116,10 @@ def _excerpt(citation: Citation, steps: dict[str, Step]) -> _Excerpt:
 
 
 def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most].rstrip()} …"
+    if len(text) <= most:
+        return text
+    space = text.rfind(" ", most - 20, most)
+    return f"{text[: space if space > 0 else most]} …"
 
 
 def _readable(text: str) -> str:

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from drift_otel.render.view import WORST_FIRST, Tally, asked, error_path, gist, visible, words
-from drift_otel.report import Claim, Report
+from drift_otel.report import Claim, Report, Span
 
 HEIGHT = 23
 """Lines, which leaves one of a 24-line screen for the prompt."""
@@ -87,15 +87,17 @@ def _claim(claim: Claim, width: int, most_lines: int) -> list[Text]:
 
 
 def _path(report: Report, width: int) -> list[Text]:
-    hops = [
-        f"{span.id} {f'{words(span.fault)}, ' if span.fault else ''}{span.agent.rpartition('/')[2]}: {span.objective}"
-        for span in error_path(report)
-    ]
+    hops = [_hop(span) for span in error_path(report)]
     if len(hops) > _MOST_HOPS:
         hops[_MOST_HOPS - 2 : -1] = [f"{len(hops) - _MOST_HOPS + 1} more spans"]
     colour = _COLOURS[report.decision]
     labels = ["First error", *["  └─>"] * len(hops)]
     return [row for label, hop in zip(labels, hops, strict=False) for row in _rows(label, hop, width, tone=colour)]
+
+
+def _hop(span: Span) -> str:
+    fault = f"{words(span.fault)}, " if span.fault else ""
+    return f"{span.id} {fault}{span.agent.rpartition('/')[2]}: {span.objective}"
 
 
 def _handoffs(report: Report, width: int) -> list[Text]:

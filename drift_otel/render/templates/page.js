@@ -16,6 +16,8 @@ function show() {
     row.setAttribute("aria-current", "true");
     row.scrollIntoView({ block: "nearest" });
     current = row;
+    const firstError = document.querySelector(`#${row.dataset.run} .timeline .harmful`);
+    firstError?.scrollIntoView({ inline: "center" });
   }
   const span = id.includes("-") && document.getElementById(id);
   if (span) span.open = true;

@@ -1,0 +1,61 @@
+"""What the decorators export, through the SDK's own encoder and a file, and back."""
+
+import pytest
+from google.protobuf.json_format import MessageToDict
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import drift_otel as drift
+from drift_otel import config
+from tests.readers.samples import QUESTION, SOURCE, TASK, WRONG, report_on, save
+
+
+@pytest.fixture
+def trace():
+    def blocked_run(content):
+        exporter, provider = InMemorySpanExporter(), TracerProvider()
+        provider.add_span_processor(SimpleSpanProcessor(exporter))
+        drift.configure(judge="rules", tracer_provider=provider, content=content)
+
+        @drift.tool
+        def search(query):
+            return SOURCE
+
+        @drift.agent
+        def researcher(task):
+            search("Orlen Lighthouse")
+            return WRONG
+
+        @drift.agent(gate="block")
+        def main(question):
+            return researcher(TASK)
+
+        with pytest.raises(drift.Blocked) as blocked:
+            main(QUESTION)
+        drift.flush()
+        return blocked.value.report, exporter.get_finished_spans()
+
+    yield blocked_run
+    config.reset()
+
+
+def audited(spans, folder):
+    (run,) = drift.load(save(folder / "trace.json", MessageToDict(encode_spans(spans))))
+    return report_on(run)
+
+
+def test_a_full_trace_gives_the_live_report(trace, tmp_path):
+    live, spans = trace("full")
+    assert audited(spans, tmp_path) == live
+
+
+@pytest.mark.parametrize("content", ["findings", "none"])
+def test_a_trace_without_full_content_names_the_setting(trace, tmp_path, content):
+    report = audited(trace(content)[1], tmp_path)
+    assert report.decision == "unchecked" and 'content="full"' in report.reason
+
+
+def test_a_trace_without_its_root_is_unchecked(trace, tmp_path):
+    assert audited([span for span in trace("full")[1] if span.parent], tmp_path).decision == "unchecked"

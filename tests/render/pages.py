@@ -1,0 +1,118 @@
+"""A fictional night's runs. `python -m tests.render.pages` redraws docs/images/report.png from them."""
+
+import json
+import shutil
+
+from drift_otel.readers import chat, task_log
+from drift_otel.render.page import Page
+from drift_otel.render.view import Tally
+from tests.readers.samples import call, report_on, returned, said, user, written
+
+MARKUP = '<img src=x onerror="document.title=1"></script><a href="javascript:alert(1)">'
+
+_FACTS = [
+    (
+        "orlen-lighthouse",
+        "In what year did the Orlen Lighthouse open?",
+        "The Orlen Lighthouse opened in {}.",
+        1874,
+        1874,
+    ),
+    (
+        "tessaly-ferry",
+        "How many passengers does the Tessaly ferry carry?",
+        "The Tessaly ferry carries {} passengers.",
+        640,
+        460,
+    ),
+    ("brenna-tunnel", "How long is the Brenna Tunnel?", "The Brenna Tunnel is {} metres long.", 4120, 4120),
+    (
+        "halden-prize",
+        "When was the Halden Prize first awarded?",
+        "The Halden Prize was first awarded in {}.",
+        1963,
+        1963,
+    ),
+    ("sorrel-dam", "How high is the Sorrel Dam?", "The Sorrel Dam is {} metres high.", 112, 112),
+    ("ivel-library", "How many maps does the Ivel Library hold?", "The Ivel Library holds {} maps.", 8300, 8300),
+    ("kessock-mill", "When did Kessock Mill close?", "Kessock Mill closed in {}.", 1988, 1988),
+]
+
+
+def chat_run(run_id, question, source, answer, tool="search"):
+    asking = call(tool, json.dumps({"query": question}))
+    return chat.to_run({"id": run_id, "messages": [user(question), asking, returned(source), said(answer)]})
+
+
+def miscopied_run():
+    """A researcher miscopies a figure, and the main agent builds on it."""
+    question, task = "How big was the Norvale kelp market in 2025?", "Find the size of the Norvale kelp market in 2025."
+    claim = "The Norvale kelp market was worth 83 million crowns in 2025."
+    page = (
+        "Norvale Fisheries Board, annual review. Farms along the northern coast had a mild winter, and the harvest "
+        "began three weeks early. The Norvale kelp market was worth 38 million crowns in 2025. Dried sheets made up "
+        "most of the sales, while demand for animal feed grew fastest. The board expects two more farms to open."
+    )
+    report = f"{claim} Dried sheets made up most of the sales."
+    worker = [
+        user(task),
+        written("tool-web", "search", '{"query": "Norvale seaweed sales statistics"}'),
+        user("No results found."),
+        written("tool-web", "search", '{"query": "Fisheries Board annual review"}'),
+        user("Annual review of the Fisheries Board: https://fisheries.example/review"),
+        written("tool-web", "read_page", '{"url": "https://fisheries.example/review"}'),
+        user(page),
+        said(report),
+    ]
+    main = [user(question), written("agent-researcher", "ask", json.dumps({"subtask": task})), user(report)]
+    log = {
+        "task_id": "kelp-market",
+        "main_agent_message_history": [*main, said(f"So that is settled. {claim}"), said(claim)],
+        "sub_agent_message_history_sessions": {"agent-researcher_1": worker},
+    }
+    return task_log.to_run(log, "")
+
+
+def night():
+    """Twelve runs: two blocked, one unchecked, one flagged and eight that pass."""
+    runs = [chat_run(name, asked, fact.format(true), fact.format(given)) for name, asked, fact, true, given in _FACTS]
+    founded, built = "Ada Lindqvist founded the Corvin Choir.", "The Tarn footbridge is built of larch."
+    painted = "Ilan Roe painted the Weir Street mural."
+    return [
+        miscopied_run(),
+        *runs,
+        chat_run("corvin-choir", "Who founded the Corvin Choir?", founded, founded, tool="reasoning"),
+        chat_run("tarn-bridge", "What is the Tarn footbridge built of?", "[redacted]", built),
+        chat_run("weir-mural", "Who painted the Weir Street mural?", painted, painted),
+        chat_run(
+            "moss-fair", "Who won the Moss Fair cup?", "The Moss Fair is held in May.", "I could not find the winner."
+        ),
+    ]
+
+
+def run_with_markup():
+    source = f"The Orlen {MARKUP} Lighthouse opened in 1874. See https://orlen.example/a?b=1&c=2 or ftp://orlen.example"
+    return chat_run(MARKUP, f"When {MARKUP}?", source, source.replace("1874", "1921"), tool=MARKUP)
+
+
+def page_of(runs):
+    page, tally = Page(), Tally()
+    for number, run in enumerate(runs, 1):
+        report = report_on(run)
+        tally.add(report)
+        page.add(run, report, f"runs.jsonl:{number}")
+    return page.html(tally)
+
+
+def launch(playwright):
+    """The system's Chromium if there is one, else Playwright's own."""
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+if __name__ == "__main__":
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        tab = launch(driver).new_page(viewport={"width": 1400, "height": 860}, device_scale_factor=1.5)
+        tab.set_content(page_of(night()))
+        tab.screenshot(path="docs/images/report.png")
