@@ -1,23 +1,20 @@
 """The steps of one traced agent and its sub-agents, and whose words each of them holds."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from drift_otel.readers import chat, smolagents
 from drift_otel.readers.dialects import Operation
+from drift_otel.readers.members import is_opinion, is_step, unwrapped
 from drift_otel.readers.messages import Message
 from drift_otel.readers.prompts import Prompts
-from drift_otel.readers.values import text
 from drift_otel.run import Run, Step, StepKind
+
+_RECENT = 200
+"""How many steps back code may have got what it prints."""
 
 
 def to_run(scope: Operation) -> Run:
-    members = _members(scope)
-    if len(members) == 1 and members[0].role == "agent" and scope.role == "chain" and not is_part(members[0]):
-        inner = members[0]  # A workflow around a single agent is that agent.
-        inner.task, inner.outcome = scope.task or inner.task, scope.outcome or inner.outcome
-        return to_run(inner)
-
+    scope, members = unwrapped(scope)
     steps: list[Step] = []
     main = _Agent(scope, "main", steps, Prompts(scope.task, has_tools=any(m.role != "llm" for m in members)))
     if scope.task:
@@ -30,11 +27,6 @@ def to_run(scope: Operation) -> Run:
     elif answer and steps[-1].kind == "llm":
         steps[-1] = replace(steps[-1], kind="answer", output=answer.text)
     return Run(scope.span.trace_id, tuple(steps))
-
-
-def is_part(operation: Operation) -> bool:
-    """Whether an operation shows that it ran inside an agent, even if that agent's span is lost."""
-    return _is_step(operation) or (operation.role == "agent" and bool(smolagents.managed(operation.task)[0]))
 
 
 def step_of(operation: Operation, kind: StepKind, agent: str, output: str, given: str = "", gap: str = "") -> Step:
@@ -56,7 +48,7 @@ class _Agent:
 
     def work(self, members: list[Operation]) -> Message | None:
         """Adds the agent's steps, and returns its answer if it gave one."""
-        self.is_smolagents = self.is_smolagents or any(map(_is_step, members))
+        self.is_smolagents = self.is_smolagents or any(map(is_step, members))
         for member in members:
             if member.role == "llm":
                 self._model(member)
@@ -92,7 +84,7 @@ class _Agent:
         step = step_of(tool, "tool", self.path, output, tool.arguments, gap)
         if chat.is_agent(tool.name, tool.arguments) and not tool.failed:
             step = self._conversation.as_handoff(step)
-        elif _is_opinion(tool):
+        elif is_opinion(tool):
             step = replace(step, opinion=True)
         self.steps.append(step)
         self._last = None
@@ -100,7 +92,9 @@ class _Agent:
     def _delegate(self, agent: Operation) -> None:
         name, task = smolagents.managed(agent.task)
         name = name or agent.name.removesuffix(".run")
-        path, members = self._conversation.path_of(name), _members(agent)
+        path = self._conversation.path_of(name)
+        agent, members = unwrapped(agent)
+        task = task or agent.task
         report = _Agent(agent, path, self.steps, self.prompts).work(members)
         if report:
             gap = report.gap or ("" if members else chat.UNSEEN_AGENT)
@@ -116,8 +110,7 @@ class _Agent:
         reply = next((child.reply for child in step.children if child.role == "llm"), Message("assistant"))
         if observed.startswith(smolagents.LOGS) or (gap and not reply.calls):
             name, given = "python", smolagents.code(reply.text)
-            recorded = [taken.output for taken in self.steps[self._turn :] if taken.kind in ("tool", "handoff")]
-            recorded += [taken.output for taken in self.steps if taken.kind == "handoff"]
+            recorded = [taken.output for taken in self.steps[-_RECENT:] if taken.kind in ("tool", "handoff")]
             is_final = any(call.name == "final_answer" for call in calls) or "final_answer(" in given
             observed = smolagents.printed(observed, given, recorded, is_final)
         elif reply.calls and not calls and not any(call.name == "final_answer" for call in reply.calls):
@@ -130,62 +123,6 @@ class _Agent:
             self.steps.append(
                 replace(made, name=name, error=False, start_ns=self.steps[-1].end_ns if self.steps else 0)
             )
-
-
-def _members(scope: Operation) -> list[Operation]:
-    """What an agent itself did, in the order of ending: model calls, tool calls, sub-agents and smolagents' steps."""
-    return sorted(_within(scope), key=lambda member: member.span.end_ns)
-
-
-def _within(parent: Operation, in_call: bool = False) -> Iterator[Operation]:
-    for child in sorted(parent.children, key=lambda c: (c.span.start_ns, c.span.end_ns, c.span.span_id)):
-        if child.role == "llm":  # Two instrumentors may wrap one call, and a client may run tools inside it.
-            yield from _within(child, in_call=True)
-            yield from [] if in_call else [child]
-        elif child.role == "tool":
-            yield from _tool_or_agent(child)
-        elif child.role == "agent" and (parent.role == "tool" or _is_sub_agent(child)):
-            yield child
-        elif child.role != "judge":
-            yield from _within(child, in_call)
-            yield from [child] if _is_step(child) else []
-
-
-def _tool_or_agent(tool: Operation) -> list[Operation]:
-    """A tool in which an agent ran returns that agent's report, which is no evidence."""
-    inner = _members(tool)
-    roles = {member.role for member in inner}
-    if "agent" in roles:
-        for agent in (member for member in inner if member.role == "agent"):
-            agent.task = agent.task or chat.principal(tool.arguments)
-        return [member for member in inner if member.role != "llm"]
-    if roles >= {"llm", "tool"} and inner[0].role == inner[-1].role == "llm":
-        agent = Operation(replace(tool.span, name=tool.name, attributes={}), "agent")
-        agent.children, agent.task = tool.children, chat.principal(tool.arguments)
-        agent.outcome = Message("assistant", tool.result[0], gap=tool.result[1]) if tool.result[0] else None
-        return [agent]
-    return [*(member for member in inner if member.role != "llm"), tool]
-
-
-def _is_sub_agent(agent: Operation) -> bool:
-    """Frameworks also call "agent" one turn of the model, and each party to a conversation that is passed on."""
-    if "langgraph_node" in text(agent.attributes.get("metadata")):
-        return agent.holds("tool")
-    return bool(agent.outcome or agent.task or agent.failed) or "gen_ai.operation.name" in agent.attributes
-
-
-def _is_step(operation: Operation) -> bool:
-    number = operation.span.name.removeprefix("Step ")
-    return operation.role == "chain" and number != operation.span.name and number.isdecimal()
-
-
-def _is_opinion(tool: Operation) -> bool:
-    """Whether the result is a model's reply to the agent's question alone. Given a page, it is an extract."""
-    for call in (member for member in _within(tool) if member.role == "llm"):
-        if call.reply.text.strip() and call.reply.text.strip() in tool.result[0]:
-            material = sum(len(message.text) for message in call.prompt if message.role != "system")
-            return material < 2 * len(tool.arguments) + 500
-    return False
 
 
 def _at_start(scope: Operation, question: str, gap: str = "") -> Step:

@@ -86,10 +86,22 @@ def _traced(file: _Spans, following: _Spans | None) -> Iterator[Found | InputErr
         continued = {trace_id for trace_id, _ in later} - copied
         following.spans.extend(span for span in spans if span.trace_id in continued)
         spans = [span for span in spans if span.trace_id not in continued]
-    runs = runs_from(spans)
+    runs = _in_file_order(runs_from(spans), spans)
     yield from (Found(run, file.name) for run in runs)
     if not runs and len(spans) == len(file.spans):
         yield InputError(f"{file.name}: {_NO_RUN}")
+
+
+def _in_file_order(runs: list[Run], spans: list[RawSpan]) -> list[Run]:
+    """Runs by where their trace first appears. A run names its trace, or its steps name their spans."""
+    first: dict[str, int] = {}
+    for index, span in enumerate(spans):
+        first[span.span_id] = first.setdefault(span.trace_id, index)
+
+    def place(run: Run) -> int:
+        return next((first[key] for key in (run.id.partition("#")[0], *(s.id for s in run.steps)) if key in first), 0)
+
+    return sorted(runs, key=place)
 
 
 def _source(source: Source) -> Iterator[Found | _Spans | Skipped | InputError]:

@@ -9,6 +9,7 @@ from drift_otel.errors import InputError
 from drift_otel.export.steps import ROLE, restore
 from drift_otel.readers import agents, threads
 from drift_otel.readers.dialects import Operation, role_of
+from drift_otel.readers.members import is_part
 from drift_otel.readers.spans import RawSpan
 from drift_otel.run import Run, Step
 
@@ -122,12 +123,12 @@ def _orphan_note(trace: dict[str, RawSpan]) -> tuple[str, ...]:
 
 def _runs(tops: list[Operation], orphans: set[Operation]) -> Iterator[Run]:
     """Each outermost agent or chain is a run. Where there is none, or only the parts of one, the whole trace is."""
-    scopes = [top for top in tops if top.role == "agent" or (top.role == "chain" and top.holds("llm", "agent"))]
+    scopes = {top for top in tops if top.role == "agent" or (top.role == "chain" and top.holds("llm", "agent"))}
     parts = [top for top in tops if top in orphans]
-    if not scopes or any(map(agents.is_part, scopes)) or (len(parts) > 1 and parts[0].role != "agent"):
+    if not scopes or any(map(is_part, scopes)) or (len(parts) > 1 and parts[0].role != "agent"):
         whole = Operation(RawSpan(tops[0].span.trace_id, ""), "chain")
         whole.children = tops
-        if any(top.role != "chain" or top.children or agents.is_part(top) for top in tops):
+        if any(top.role != "chain" or top.children or is_part(top) for top in tops):
             yield agents.to_run(whole)
         return
 

@@ -198,7 +198,8 @@ def smolagents_trace(answer=WRONG):
     )
     printed = (
         f"Execution logs:\nReport: Here is the final answer from your managed agent 'finder':\n{answer}\n\n"
-        f"For more detail, find below a summary of this agent's work:\n<summary_of_work>\n{answer}\n</summary_of_work>\n"
+        f"For more detail, find below a summary of this agent's work:\n"
+        f"<summary_of_work>\n{answer}\n</summary_of_work>\n"
         f"Last output from code snippet:\n{answer}"
     )
     code = "```py\nfound = finder(task)\nprint('Report:', found)\nfinal_answer(found)\n```"

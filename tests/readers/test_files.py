@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -153,6 +154,11 @@ def test_a_trace_is_gathered_from_rotated_files(tmp_path):
     first, second = save(folder / "1.json", otlp(spans[4:])), save(folder / "2.json", otlp(spans[:4]))
     whole = list(readers.load(save(tmp_path / "whole", otlp(spans))))
     assert list(readers.load(folder)) == list(readers.load(first, second)) == whole
+
+
+def test_traces_keep_the_order_of_their_file(tmp_path):
+    traces = (otlp([replace(span, trace_id=name * 32) for span in delegating_trace()]) for name in "cab")
+    assert sort_out(save(tmp_path / "traces", *traces))[0] == ["c" * 32, "a" * 32, "b" * 32]
 
 
 def test_a_copy_of_a_trace_is_audited_again(tmp_path):

@@ -178,6 +178,17 @@ def test_a_graph_whose_model_node_is_called_agent_is_one_agent():
     assert outline(only_run(spans)) == SEARCHED
 
 
+def test_an_empty_span_around_or_beside_an_agent_is_that_agent():
+    def empty(name):
+        return {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
+
+    spans = delegating_trace(OpenLLMetry)
+    spans[0] = replace(spans[0], attributes=empty("lead"))
+    spans[4] = replace(spans[4], attributes={"traceloop.span.kind": "task"})
+    run = only_run([*spans, span(10, 4, 12, 69, empty("researcher"))])
+    assert outline(run) == outline(only_run(delegating_trace()))
+
+
 def test_retrieved_documents_are_evidence():
     found = {"openinference.span.kind": "RETRIEVER", "retrieval.documents.0.document.content": SOURCE}
     assert report_on(agent_with(span(2, 1, 2, 3, found))).decision == "pass"
