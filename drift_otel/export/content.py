@@ -30,7 +30,7 @@ def level(chosen: str | None = None) -> Level:
 def fit(text: str, most: int) -> str:
     """The text without secrets, in at most `most` bytes. A cut is marked, and never splits a character."""
     clean = scrub(text[: most + _LONGEST_SECRET])
-    if len(text) <= most + _LONGEST_SECRET and size(clean) <= most:
+    if size(clean) <= most and len(text) <= most + _LONGEST_SECRET:
         return clean
     return clean[:most].encode()[: most - size(CUT)].decode(errors="ignore") + CUT
 

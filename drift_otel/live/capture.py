@@ -34,9 +34,11 @@ def capture(value: object) -> Captured:
 
 def arguments(named: dict[str, Any]) -> str:
     """A call's arguments as a JSON object. A client or another such object is named and not looked into."""
-    if all(type(value) in _SCALARS for value in named.values()):
-        return _encode(named)
-    return _encode(_Walk(opens_objects=False).plain(named))
+    fields = [
+        f"{_encode(name)}: {_encode(value if type(value) is str else _Walk(opens_objects=False).plain(value))}"
+        for name, value in named.items()
+    ]
+    return f"{{{', '.join(fields)}}}"
 
 
 def as_data(value: object) -> Any:
