@@ -1,7 +1,7 @@
 """Puts a file's examples to a judge, timing each, and hands the verdicts to the scoring."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -62,10 +62,10 @@ class Trial:
 
         console, pool = Console(stderr=True), ThreadPoolExecutor(self.jobs)
         try:
-            results = pool.map(timed, given)
-            done = list(
-                track(results, "Judging", len(given), console=console, transient=True, disable=not console.is_terminal)
-            )
+            results: Iterable[tuple[_Found, float]] = pool.map(timed, given)
+            if console.is_terminal:
+                results = track(results, "Judging", len(given), console=console, transient=True)
+            done = list(results)
         finally:
             pool.shutdown(cancel_futures=True)
         return [found for found, _ in done], [seconds for _, seconds in done]

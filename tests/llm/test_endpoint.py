@@ -116,6 +116,13 @@ def test_only_the_parameter_that_is_refused_is_given_up(server, judged, refused,
     assert server.requests[-1][limit] == 8000
 
 
+def test_a_limit_above_the_models_own_is_left_to_the_endpoint(server, judged):
+    limits = {"max_tokens", "max_completion_tokens"}
+    server.before = lambda request: limits & request.keys() and server.error(400, "max_tokens is too large: 8000")
+    assert judged().decision == "pass"
+    assert server.requests[-1]["response_format"]["type"] == "json_schema"
+
+
 @pytest.mark.parametrize(
     ("status", "message", "told"),
     [

@@ -146,7 +146,9 @@ def _culprit(error: openai.OpenAIError, parameters: Json) -> str | None:
     about_format = "response_format" in error.message or "json_schema" in error.message
     if error.status_code not in (400, 422) and not (error.status_code in (404, 500, 501) and about_format):
         return None
-    named = next((name for name in parameters if name != "response_format" and name in error.message), None)
+    # An error about the reply's limit may call it by its older name.
+    said = error.message + " max_completion_tokens" * ("max_tokens" in error.message)
+    named = next((name for name in parameters if name != "response_format" and name in said), None)
     return named or parameters.get("response_format", {}).get("type")
 
 

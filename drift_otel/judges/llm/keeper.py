@@ -58,7 +58,7 @@ def _data(model: Model, case: Case, step: Step, spans: Sequence[Span]) -> Iterat
     """The delivered text goes whole. If it or the outline is too long for one request, each has a part of it."""
     room = model.settings.room
     task = brief(case, case.task(step), step.output, min(_TASK_ROOM[step.kind], room // 5))
-    steps = outline(case, spans[:-1], f"{task} {step.output}", _OUTLINE_ROOM[step.kind], results=False)
+    steps = outline(case, spans[:-1], f"{task} {step.output}", min(_OUTLINE_ROOM[step.kind], room // 3), results=False)
     lines = (line for whole in step.output.splitlines(True) for line in _cut(whole, room // 4))
     texts = ["".join(part).strip() for part in parts(lines, room // 3)]
     handed = ({"id": entry.id, "text": entry.text} for entry in _handed(case, step))

@@ -1,5 +1,6 @@
 """A run in short, span by span: what the agent called, what came back, and what it said."""
 
+import heapq
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from drift_otel.engine.case import Case
@@ -16,6 +17,7 @@ ABRIDGED = "The judge read an outline of the agent's steps, and passages retriev
 _LEAST = 330
 """Bytes that a span gets however many there are. A run with too many spans is then read in parts."""
 _MOST_CALLS = 4
+_MOST_WEIGHED = 300
 _HEADING = 5
 """A line of so few terms may be a numbered heading, whose capitals and figure name nothing."""
 _GAP = " … "
@@ -36,8 +38,8 @@ def outline(case: Case, spans: Sequence[Span], focus: str, room: int, results: b
         shown = calls if len(calls) <= _MOST_CALLS else [*calls[: _MOST_CALLS - 1], calls[-1]]
         if calls:
             entry["calls"] = [_call(case, step) for step in shown] + ["…"] * (len(shown) < len(calls))
-        if results and (got := [p.text for s in calls for p in case.evidence.of(s.id)]):
-            entry["got"] = abridge(case, list(dict.fromkeys(got)), wanted, min(each, 2 * _LEAST) * 2 // 3)
+        if results and (got := _results(case, calls, wanted)):
+            entry["got"] = abridge(case, got, wanted, min(each, 2 * _LEAST) * 2 // 3)
         if words:
             entry["reports" if group[-1].kind == "handoff" else "says"] = abridge(case, words, wanted, each)
         if calls or words or span is spans[-1]:
@@ -80,6 +82,13 @@ def call(step: Step, width: int = 140) -> str:
 
 def _call(case: Case, step: Step) -> str:
     return call(step) + (" (failed or empty)" if step.kind == "tool" and case.evidence.failed(step) else "")
+
+
+def _results(case: Case, calls: Sequence[Step], wanted: set[str]) -> list[str]:
+    """Of a long result, only the likeliest sentences are worth weighing."""
+    found = [passage for step in calls for passage in case.evidence.of(step.id)]
+    kept = set(heapq.nlargest(_MOST_WEIGHED, range(len(found)), key=lambda n: len(wanted.intersection(found[n].terms))))
+    return list(dict.fromkeys(("" if n == 0 or n - 1 in kept else "… ") + found[n].text for n in sorted(kept)))
 
 
 def _words(step: Step) -> str:

@@ -21,8 +21,6 @@ _LEAST_ROOM = 3000
 _ROOM_FOR_RIVALS = 4500
 """Bytes of passages about the task itself, which show whether another answer fits better."""
 _MOST_A_REQUEST = 12
-_DECISIVE = 4
-"""While a claim's first few passages stay the same, later evidence has nothing to add and its grade stands."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,17 +29,17 @@ class _Asked:
     passages: list[Passage]
     mismatches: Sequence[Mismatch]
 
-    @property
-    def key(self) -> object:
-        return self.entry.text, self.entry.value, tuple(sorted(p.index for p in self.passages[:_DECISIVE]))
-
 
 def grade(model: Model, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
     if not case.evidence.passages:
         return [Verdict(support="missing", reason="No tool returned anything.", risk=_RISKS["missing"])] * len(entries)
     known: dict[object, Verdict] = case.scratch.setdefault("llm.verdicts", {})
-    asked = [_prepare(case, entry) for entry in entries]
-    fresh = list({one.key: one for one in asked if one.key not in known}.values())
+
+    def key(entry: Entry) -> object:
+        """A grade stands until there is more evidence."""
+        return entry.text, entry.value, entry.role, len(case.evidence.passages)
+
+    fresh = [_prepare(case, entry) for entry in {key(e): e for e in entries if key(e) not in known}.values()]
     room = model.settings.room * 2 // 3
     most = min(_MOST_A_REQUEST, room // (_ROOM_A_CLAIM + 200))
     groups = parts(fresh, most, lambda _: 1) if fresh else []
@@ -50,9 +48,10 @@ def grade(model: Model, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
     for group, (_, shown), reply in zip(groups, prepared, replies, strict=True):
         for given in reply.grades:
             if 1 <= given.claim <= len(group):
-                known[group[given.claim - 1].key] = _verdict(group[given.claim - 1], given, shown)
+                one = group[given.claim - 1]
+                known[key(one.entry)] = _verdict(one, given, shown)
     omitted = Verdict(support="unchecked", reason="The judge was asked twice and gave it no grade.")
-    return [known.get(one.key, omitted) for one in asked]
+    return [known.get(key(entry), omitted) for entry in entries]
 
 
 def _prepare(case: Case, entry: Entry) -> _Asked:

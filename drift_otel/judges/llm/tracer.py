@@ -68,7 +68,7 @@ def marked(spans: Sequence[Span], errors: Iterable[Error]) -> list[Span]:
 def _ask(model: Model, case: Case, spans: Sequence[Span], claims: list[Json], ids: set[str]) -> list[Error]:
     room, focus = model.settings.room, " ".join(claim["text"] for claim in claims)
     task = brief(case, case.question, focus, min(2500, room // 5))
-    steps = outline(case, spans, f"{task} {focus}", _OUTLINE_ROOM, results=True)
+    steps = outline(case, spans, f"{task} {focus}", min(_OUTLINE_ROOM, room // 2), results=True)
     known = {span.id for span in spans}
 
     def sound(error: Error) -> bool:
