@@ -149,3 +149,16 @@ def test_the_seeker_gets_retrieved_passages_and_not_the_whole_page(server, judge
 def test_one_claim_can_be_graded_against_texts(server):
     verdict = audit.grade(OPENED, [OPENED], LLMJudge("m"))
     assert (verdict.support, verdict.citations[0].step_id, server.stages) == ("direct", "0", ["seeker"])
+
+
+def test_a_keeper_that_mends_a_bare_answer_does_not_pass_it(server, judged, research):
+    server.script["keeper"] = [{"claims": [server.claim(OPENED, role="answer")]}]
+    assert judged(research("1931")).decision == "pass"
+    assert judged(research("1958")).decision == "block"
+
+
+def test_an_address_added_to_a_settled_claim_is_checked(server, judged, research):
+    question, search, answer = research("The Tessel Viaduct opened in 1931 (https://bridges.example/tessel).").steps
+    report = Step("h", "handoff", OPENED, "When?", agent="main/finder")
+    server.script["keeper"] = [{"claims": [server.claim(OPENED)]}]
+    assert judged(Run("r", (question, replace(search, agent="main/finder"), report, answer))).decision == "flag"

@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from drift_otel.engine import keeper, segment, statements
 from drift_otel.engine.case import Case, Entry
+from drift_otel.engine.lineage import specifics
 from drift_otel.errors import JudgeError
 from drift_otel.judges import exact
 from drift_otel.judges.llm.model import Model
@@ -36,8 +37,8 @@ def keep(model: Model, case: Case, step: Step) -> list[Entry]:
     first, *rest = _data(model, case, step, spans)
     stage = "keeper" if step.kind == "answer" else "handoff"
     replies = model.ask(case, [Request(stage, first, Kept, lacks), *(Request(stage, data, Kept) for data in rest)])
-    if complaint := lacks(replies[0]):
-        raise JudgeError(f"the model's reply was unusable twice: {complaint}")
+    if all(map(lacks, replies)):
+        raise JudgeError(f"the model's reply was unusable twice: {lacks(replies[0])}")
 
     book = _Book(case, step)
     for reply in replies:
@@ -106,22 +107,24 @@ class _Book:
             self.entries[own] = replace(self.entries[own], rests_on=tuple(dict.fromkeys(i for i in named if i != own)))
 
     def cross_check(self, found: Entry) -> None:
-        """Holds the model's list to a sentence that the rules found: it may drop neither a cited address nor, from
-        the answer, a figure or a name that the exact checks doubt.
+        """Holds the model's list to a sentence that the rules found: it may not drop or mend a cited address, a
+        bare answer, or a figure or name in the answer that the exact checks doubt.
         """
         wanted = set(content_terms(found.text))
         listed = [entry for entry in self.entries.values() if entry.role != "guess"]
         nearest = max(listed, key=lambda entry: len(wanted.intersection(content_terms(entry.text))), default=None)
         if found.urls and nearest and 2 * len(wanted.intersection(content_terms(nearest.text))) >= len(wanted):
-            self.entries[nearest.id] = replace(nearest, urls=tuple(dict.fromkeys(nearest.urls + found.urls)))
+            self.entries[nearest.id] = _citing(nearest, found.urls)
         elif found.urls or self._overlooked(found, listed):
             self._add(replace(found, rests_on=tuple(i for i in found.rests_on if i in self._handed), verdict=None))
 
     def _overlooked(self, found: Entry, listed: Sequence[Entry]) -> bool:
-        if self._step.kind != "answer" or found.role != "statement":
+        if self._step.kind != "answer" or found.role not in ("answer", "statement"):
             return False
         evidence = self._case.evidence
         covered = set(content_terms(" ".join(entry.text for entry in listed)))
+        if found.role == "answer":
+            return not covered.issuperset(specifics(found.value))
         dropped = [t for t in content_terms(found.text) if t not in covered and (is_number(t) or t not in evidence)]
         return bool(dropped and exact.check(found.text, evidence, self._case.question).mismatches)
 
@@ -151,8 +154,7 @@ class _Book:
             committed = self._earliest(twin.consequential_at, entry.consequential_at)
             uses = [twin.consequential_at, entry.consequential_at, *twin.used_by, *entry.used_by]
             entry = replace(
-                twin,
-                urls=tuple(dict.fromkeys(twin.urls + entry.urls)),
+                _citing(twin, entry.urls),
                 introduced_at=self._earliest(twin.introduced_at, entry.introduced_at),
                 consequential_at=committed,
                 used_by=self._after(committed, uses),
@@ -166,6 +168,12 @@ class _Book:
     def _after(self, committed: str, spans: Sequence[str | None]) -> tuple[str, ...]:
         named = {*spans, self._here}
         return tuple(span for span, n in self._order.items() if span in named and n > self._order[committed])
+
+
+def _citing(entry: Entry, urls: Sequence[str]) -> Entry:
+    """A grade that was earned without an address does not vouch for it."""
+    new = tuple(url for url in urls if url not in entry.urls)
+    return replace(entry, urls=entry.urls + new, verdict=None) if new else entry
 
 
 def _same(first: Entry, second: Entry) -> bool:

@@ -10,7 +10,7 @@ from drift_otel.judges.llm.prompt import Json, size
 from drift_otel.report import Span
 from drift_otel.run import Step
 from drift_otel.text import sentences
-from drift_otel.text.words import content_terms
+from drift_otel.text.words import content_terms, negated
 
 ABRIDGED = "The judge read an outline of the agent's steps, and passages retrieved from the evidence, not every word."
 
@@ -25,9 +25,9 @@ _GAP = " … "
 
 def outline(case: Case, spans: Sequence[Span], focus: str, room: int, results: bool) -> list[Json]:
     """About `room` bytes in all, favouring the sentences that bear on `focus`. A sentence is shown once."""
-    wanted, seen = set(content_terms(focus)), {frozenset(content_terms(s)) for s in sentences.split(case.question)}
+    wanted, seen = set(content_terms(focus)), set(map(_gist, sentences.split(case.question)))
     steps = [[case.steps[step_id] for step_id in span.step_ids] for span in spans]
-    said = [[s for step in group if step.kind != "tool" for s in _new(_words(step), seen)] for group in steps]
+    said = [[s for step in group for s in _new(step, seen)] for group in steps]
     each = _share([sum(map(size, found)) for found in said], room * 2 // 3)
     entries = []
     for span, group, words in zip(spans, steps, said, strict=True):
@@ -91,17 +91,17 @@ def _results(case: Case, calls: Sequence[Step], wanted: set[str]) -> list[str]:
     return list(dict.fromkeys(("" if n == 0 or n - 1 in kept else "… ") + found[n].text for n in sorted(kept)))
 
 
-def _words(step: Step) -> str:
-    return step.output if step.kind in ("llm", "handoff", "answer") else ""
-
-
-def _new(text: str, seen: set[frozenset[str]]) -> Iterator[str]:
-    """The sentences that are not a repeat, without JSON's keys if the agent thinks in JSON."""
-    for sentence in sentences.split(text):
+def _new(step: Step, seen: set[object]) -> Iterator[str]:
+    """The agent's sentences, without JSON's keys if it thinks in JSON. Only an answer may repeat what was said."""
+    for sentence in sentences.split(step.output) if step.kind in ("llm", "handoff", "answer") else ():
         plain = argument_text(sentence).strip(' ,"{}') if sentence.startswith('"') else sentence
-        if (found := frozenset(content_terms(plain))) and found not in seen:
-            seen.add(found)
+        if step.kind == "answer" or (content_terms(plain) and _gist(plain) not in seen):
+            seen.add(_gist(plain))
             yield plain
+
+
+def _gist(sentence: str) -> object:
+    return frozenset(content_terms(sentence)), negated(sentence)
 
 
 def _share(needs: Iterable[int], room: int) -> int:
