@@ -13,8 +13,8 @@ from drift_otel.run import Run, Step
 
 UNSEEN_AGENT = "the sub-agent's own steps are not in the record"
 
-_WRITTEN_CALL = re.compile(r"<(use_mcp_tool|tool_call)>((?:[^<]++|<(?!/?\1>))*+)</\1>")
-_WRITTEN_RESULT = re.compile(r"<(tool_response|tool_result)>((?:[^<]++|<(?!/?\1>))*+)</\1>")
+_WRITTEN_CALL = re.compile(r"<(use_mcp_tool|tool_call)>((?:[^<]++|<(?!/?\1>))*)</\1>")
+_WRITTEN_RESULT = re.compile(r"<(tool_response|tool_result)>((?:[^<]++|<(?!/?\1>))*)</\1>")
 _ACTION = re.compile(r"^Action(?: \d+)?: *([\w.-]+)(?:\s*+Action Input:)?(.*+)\s*+\Z", re.MULTILINE)
 _OBSERVATION = re.compile(r"\s*+Observation(?: \d+)?:")
 _AGENT_TOOL = re.compile(r"agent-|delegate|(?!get|list|find|create|update|transfer).*(?:_agent$|sub_?agent)", re.I)

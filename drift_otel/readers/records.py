@@ -112,7 +112,7 @@ def _split(content: str, name: str) -> Iterator[Record | InputError]:
             value, position = _decoded(content, position)
         except ValueError as error:
             resume = _next_record(content, position)
-            yield _complaint(error, name, line, resume, content)
+            yield _complaint(error, name, line, resume)
             if (broken := broken + 1) == MOST_BROKEN:
                 yield InputError(f"{name}:{line}: gave up on this file after {MOST_BROKEN:,} broken records")
                 return
@@ -152,9 +152,9 @@ def _next_record(content: str, start: int) -> int:
     return match.end() if match else len(content)
 
 
-def _complaint(error: ValueError, name: str, line: int, resume: int, content: str) -> InputError:
+def _complaint(error: ValueError, name: str, line: int, resume: int) -> InputError:
     if not isinstance(error, json.JSONDecodeError):
         return InputError(f"{name}:{line}: {error}")
-    if error.pos >= min(resume, len(content) - 1) or error.msg.startswith("Unterminated"):
+    if error.pos >= resume or error.msg.startswith("Unterminated"):
         return InputError(f"{name}:{line}: the record is cut short, as if half written")
     return InputError(f"{name}:{error.lineno}: broken JSON at column {error.colno}: {error.msg.removesuffix(' at')}")

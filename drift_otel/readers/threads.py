@@ -49,9 +49,10 @@ def runs_from(calls: list[Operation]) -> Iterator[Run]:
 def _threads(calls: list[Operation]) -> list[_Thread]:
     threads: list[_Thread] = []
     waiting: defaultdict[int, list[_Thread]] = defaultdict(list)
+    answered = {_gist(call.prompt) for call in calls if not call.failed}
     for call in calls:
-        if call.failed and waiting.get(_gist(call.prompt)):
-            continue  # It will be tried again.
+        if call.failed and _gist(call.prompt) in answered:
+            continue  # It was tried again.
         earlier = waiting.get(_gist(call.prompt), []) if _goes_on(call.prompt) else []
         thread = next((t for t in earlier if t.trace_id == call.span.trace_id), earlier[0] if earlier else None)
         if thread:

@@ -68,7 +68,9 @@ class Page:
             "agents": list(dict.fromkeys(_lane(span.agent) for span in report.spans)),
             "handoffs": {point.span_id: point for point in report.checkpoints},
             "hops": [_hop(report, span) for span in error_path(report)],
-            "ledger": sorted(report.claims, key=lambda c: (not c.on_path, -BEST_TO_WORST.index(c.support))),
+            "ledger": sorted(
+                report.claims, key=lambda c: (not c.on_path, -BEST_TO_WORST.index(c.support), c.status != "finalized")
+            ),
             "excerpt": lambda citation: _excerpt(citation, steps),
         }
         self._rows.append(Markup(self._templates.get_template("row.html").render(context)))

@@ -29,7 +29,7 @@ def plain(report: Report, width: int = 100) -> str:
 def styled(report: Report, width: int = 100) -> Text:
     """Users' text goes in as `Text`, never as markup."""
     width = max(40, width)
-    head = [_headline(report, width, f"{report.judge} judge"), *_rows("", report.reason, width, 2)]
+    head = [_headline(report, width, f"{report.judge} judge"), *_rows("", report.reason, width, 3)]
     head += _rows("Question", asked(report.question), width) + _rows("Answer", gist(report.answer), width)
     tail = _path(report, width) + _handoffs(report, width)
     if report.notes:

@@ -76,6 +76,7 @@ def test_a_telbench_record_keeps_its_spans(tmp_path):
     [
         (json.dumps(chat_log())[:70], "cut short"),
         ('{"messages": [}', "broken JSON at column 15"),
+        ('{"messages": [],}', "broken JSON at column"),
         ("INFO starting up", "expected a JSON object"),
         ('{"messages": "hello"}', '"messages" must be a list'),
         ('{"messages": [{"role": "wizard"}]}', "message 0 cannot be read: its role 'wizard' is unknown"),
@@ -91,6 +92,11 @@ def test_a_bad_record_is_named_and_costs_only_itself(tmp_path, line, cause):
     ids, (error,) = sort_out(path)
     assert ids == ["a", "b"]
     assert error.startswith(f"{path}:2: ") and cause in error
+
+
+def test_a_slip_at_the_very_end_is_not_taken_for_a_cut(tmp_path):
+    (tmp_path / "run").write_text(json.dumps(chat_log())[:-1] + ",}")
+    assert "broken JSON" in sort_out(tmp_path / "run")[1][0]
 
 
 def test_a_record_in_another_encoding_is_named(tmp_path):

@@ -23,6 +23,7 @@ from tests.readers.samples import (
     delegating_trace,
     miro_histories,
     outline,
+    parts,
     report_on,
     returned,
     said,
@@ -246,6 +247,11 @@ def test_miroflow_under_a_stock_instrumentor_is_one_run_with_its_handoff():
         ("handoff", "main/agent-worker", RIGHT),
         ("answer", "main", RIGHT + "\n\n\\boxed{1874}\n\n\\boxed{1921}"),
     ]
+
+
+def test_a_failed_call_that_was_tried_again_is_no_run():
+    prompt_only = {"gen_ai.operation.name": "chat", "gen_ai.input.messages": parts(HISTORY[0])}
+    assert outline(only_run([span(9, 0, 1, 2, prompt_only, error=True), *bare_calls(HISTORY)])) == SEARCHED
 
 
 def test_each_answer_of_a_chat_is_a_run():
