@@ -29,7 +29,8 @@ def _traces(record: Json) -> list[Json]:
 def _span(span: Json, processes: Json) -> RawSpan:
     """Times are in microseconds, and ids may have lost their leading zeros. A link is a FOLLOWS_FROM reference."""
     tags, start = _tags(span.get("tags")), int(span.get("startTime", 0))
-    parents = [ref["spanID"] for ref in sequence(span.get("references")) if ref.get("refType") == "CHILD_OF"]
+    within = [ref for ref in sequence(span.get("references")) if ref.get("traceID") in (None, span["traceID"])]
+    parents = [ref["spanID"] for ref in within if ref.get("refType") == "CHILD_OF"]
     logs = [_tags(log.get("fields")) for log in sequence(span.get("logs"))]
     return RawSpan(
         f"{int(span['traceID'], 16):032x}",

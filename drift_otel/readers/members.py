@@ -1,5 +1,6 @@
 """What a traced agent did itself, out of the many ways in which frameworks nest their spans."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -69,8 +70,10 @@ def _is_sub_agent(agent: Operation) -> bool:
 
 
 def is_step(operation: Operation) -> bool:
-    number = operation.span.name.removeprefix("Step ")
-    return operation.role == "chain" and number != operation.span.name and number.isdecimal()
+    """Whether it is one of smolagents' steps, and not a chain of someone else's that goes by the same name."""
+    if operation.role != "chain" or not re.fullmatch(r"Step \d+", operation.span.name):
+        return False
+    return not operation.arguments or re.search("memory_step|ActionStep", operation.arguments[:100]) is not None
 
 
 def is_opinion(tool: Operation) -> bool:

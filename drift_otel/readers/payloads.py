@@ -56,7 +56,9 @@ def _said(value: object, keys: tuple[str, ...], role: str) -> str:
         if any(turns):
             last = next((turn for turn in reversed(turns) if turn and (turn.role == role or role != "user")), None)
             return last.text if last and last.role == role and not last.calls else ""
-        return _said(value[0], keys, role) if len(value) == 1 else text(value or None)
+        # Of several arguments only the first is the question: the next may be the gold answer.
+        is_single = len(value) == 1 or (len(value) > 1 and role == "user")
+        return _said(value[0], keys, role) if is_single else text(value or None)
     if not isinstance(value, dict):
         return "" if messages.is_redacted(text(value)) else text(value)
     if _turn(value):

@@ -190,6 +190,12 @@ def test_an_empty_span_around_or_beside_an_agent_is_that_agent():
     assert outline(run) == outline(only_run(delegating_trace()))
 
 
+def test_a_gold_answer_among_an_agents_arguments_is_not_the_question():
+    given = {"traceloop.entity.input": json.dumps({"args": [QUESTION, "GOLD"], "kwargs": {"label": "GOLD"}})}
+    run = only_run([span(1, 0, 1, 9, OpenLLMetry.agent("lead", "", RIGHT) | given)])
+    assert run.question == QUESTION and "GOLD" not in repr(run)
+
+
 def test_retrieved_documents_are_evidence():
     found = {"openinference.span.kind": "RETRIEVER", "retrieval.documents.0.document.content": SOURCE}
     assert report_on(agent_with(span(2, 1, 2, 3, found))).decision == "pass"
