@@ -25,6 +25,7 @@ def test_schemas_are_strict_flat_and_repeated_in_the_prompt(server, judged):
     server.script["seeker"] = [server.grading("missing")]
     judged()
     assert server.stages == ["keeper", "seeker", "tracer"]
+    assert server.requests[1]["response_format"]["json_schema"]["schema"]["properties"]["grades"]["maxItems"] == 1
     for request in server.requests:
         schema = request["response_format"]["json_schema"]["schema"]
         assert "$ref" not in json.dumps(schema)

@@ -162,3 +162,9 @@ def test_an_address_added_to_a_settled_claim_is_checked(server, judged, research
     report = Step("h", "handoff", OPENED, "When?", agent="main/finder")
     server.script["keeper"] = [{"claims": [server.claim(OPENED)]}]
     assert judged(Run("r", (question, replace(search, agent="main/finder"), report, answer))).decision == "flag"
+
+
+def test_a_true_quote_counts_if_its_source_is_named_loosely(server, judged):
+    grade = {"claim": 1, "quotes": [{"source": "search", "words": "opened in 1931"}], "reason": "", "support": "direct"}
+    server.script["seeker"] = [{"grades": [grade]}]
+    assert judged().claims[0].citations[0].step_id == "t0"

@@ -10,7 +10,7 @@ from drift_otel.engine.case import Case
 from drift_otel.errors import JudgeError
 from drift_otel.judges.llm.cache import Cache
 from drift_otel.judges.llm.endpoint import Endpoint, estimate
-from drift_otel.judges.llm.prompt import BadReply, Json, Reply, Request, schema
+from drift_otel.judges.llm.prompt import BadReply, Json, Reply, Request
 from drift_otel.judges.llm.settings import Settings
 
 _SHORTEST_REPLY = 200
@@ -66,7 +66,7 @@ class Model:
         spent = 0
         try:
             most = min(left, self.settings.reply_tokens)
-            completion = self._endpoint.complete(messages, request.stage, schema(request.reply_type), most)
+            completion = self._endpoint.complete(messages, request.stage, request.schema, most)
             spent = completion.tokens
         finally:
             with self._counting:

@@ -32,10 +32,18 @@ class Request(Generic[Reply]):
     reply_type: type[Reply]
     lacks: Callable[[Reply], str] = lambda _: ""
     """What a well-formed reply left out, as a clause. It is asked for once more."""
+    items: int | None = None
+    """The length of the reply's list, if it is known. A small model otherwise goes on inventing entries."""
+
+    @property
+    def schema(self) -> Json:
+        whole = _schema(self.reply_type)
+        bounds = {"minItems": self.items, "maxItems": self.items} if self.items else {}
+        return {**whole, "properties": {name: field | bounds for name, field in whole["properties"].items()}}
 
     def messages(self, complaint: str = "") -> list[Json]:
         again = _text("again").format(complaint=complaint) if complaint else ""
-        common = _text("common").format(shape=_shape(schema(self.reply_type)))
+        common = _text("common").format(shape=_shape(self.schema))
         instructions = "\n\n".join(filter(None, (_text(self.stage), common, again)))
         return [{"role": "system", "content": instructions}, {"role": "user", "content": encode(self.data)}]
 
@@ -87,7 +95,7 @@ def parts(items: Iterable[Item], room: int, weigh: Callable[[Item], int] = size)
 
 
 @cache
-def schema(reply_type: type[BaseModel]) -> Json:
+def _schema(reply_type: type[BaseModel]) -> Json:
     """A strict JSON schema without references, which llama.cpp mishandles."""
     whole = reply_type.model_json_schema()
 

@@ -80,8 +80,11 @@ def choose(evidence: Evidence, rankings: Sequence[Sequence[Passage]], room: int)
 
 
 def locate(sources: Sequence[Source], source_id: str, quote: str) -> list[Citation]:
-    """The passages that hold a quote, word for word, in the source that was named or another of the same step."""
-    named = [source for source in sources if source.id == source_id]
+    """The passages that hold a quote, word for word, in the source that was named or another of the same step.
+
+    A small model may give a tool's name for the id, and then any source will do.
+    """
+    named = [source for source in sources if source.id == source_id] or list(sources)
     siblings = [s for s in sources if named and s.passages[0].step is named[0].passages[0].step]
     fragments = [words for words in map(tokens, _ELLIPSIS.split(quote)) if words]
     for source in named + siblings if content_terms(quote) else ():
