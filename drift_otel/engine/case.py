@@ -15,6 +15,16 @@ beside a bare answer. `constraint`: a condition of the question. `guess`: a hypo
 
 
 @dataclass(frozen=True, slots=True)
+class Company:
+    """The claims that were delivered together with one, itself among them. None for a claim graded by itself."""
+
+    size: int = 0
+    terms: frozenset[str] = frozenset()
+    decisive: bool = False
+    """Whether they are so few, or so chosen, that each of them carries the answer."""
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     """A claim in the working ledger. `introduced_at`, `consequential_at` and `used_by` are span ids."""
 
@@ -26,8 +36,7 @@ class Entry:
     """For a bare answer, the answer itself."""
     urls: tuple[str, ...] = ()
     """Addresses cited for the claim."""
-    company: int = 0
-    """How many claims were delivered together, this one among them. 0 for a claim that is graded by itself."""
+    company: Company = field(default_factory=Company)
     introduced_at: str = ""
     consequential_at: str | None = None
     used_by: tuple[str, ...] = ()

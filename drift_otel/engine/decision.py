@@ -32,6 +32,6 @@ def decide(claims: Sequence[Claim], step: Step, evidence: Evidence) -> tuple[Dec
         return "pass", some(len(claims), "directly supported.")
     if not step.output.strip():
         return "unchecked", f"The {step.kind} is empty."
-    if statements.read(step.output).declines and any(p.step.kind != "user" for p in evidence.passages):
+    if statements.read(step.output).declines and evidence.has_findings:
         return "pass", "The agent says that it found no answer, and claims nothing."
     return "flag", "Nothing was checked: the text makes no claim of fact."

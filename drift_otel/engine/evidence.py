@@ -54,6 +54,10 @@ class Evidence:
         self.passages: list[Passage] = []
         self.gaps: list[Step] = []
         """Steps of which we hold less than the agent saw."""
+        self.has_findings = False
+        """Whether any tool or source gave something, beyond what the user said."""
+        self.attributes: set[tuple[str, ...]] = set()
+        """The keys of the yes, no and null fields."""
         self.steps: dict[str, Step] = {}
         """Every step that was offered as evidence, fruitful or not."""
         self._by_step: dict[str, list[Passage]] = {}
@@ -78,9 +82,12 @@ class Evidence:
             for term in set(found):
                 self._postings[term].append(passage.index)
             if (field := piece.field) and field.is_flag:
+                if not isinstance(field.value, str):
+                    self.attributes.add(field.keys)
                 words = field.keys[-1].split()
                 for term in set(terms(" ".join([*words, *map("".join, itertools.pairwise(words))]))):
                     self._flags[term].append(passage)
+        self.has_findings |= bool(kept) and step.kind != "user"
         if (kept and not opinion) or step.kind == "user":
             for url in URL.findall(f"{argument_text(step.input)} {step.name} {step.output}".replace("\\/", "/")):
                 self._urls[_address(url)].add(step.id)

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from drift_otel.engine import question, statements
-from drift_otel.engine.case import Case, Entry, Role
+from drift_otel.engine.case import Case, Company, Entry, Role
 from drift_otel.engine.lineage import Lineage, specifics
 from drift_otel.engine.provenance import premises
 from drift_otel.engine.statements import Statement
@@ -15,6 +15,7 @@ from drift_otel.text.words import content_terms, is_number, names, negated
 MOST_AT_HANDOFF = 6
 """A report's other sentences are checked if the answer repeats them."""
 MOST_BESIDE_ANSWER = 2
+MOST_IN_SHORT_ANSWER = 3
 
 _COMPUTED = re.compile(r"\b(?:total|together|sum|combined|difference|average|altogether)\b|\d\s*[=+×]", re.IGNORECASE)
 
@@ -26,7 +27,8 @@ def keep(case: Case, step: Step) -> list[Entry]:
     kept: dict[object, Entry] = {}
     fresh = len(case.ledger)
     drafts = _drafts(step, task)
-    for draft in [*(replace(d, company=len(drafts)) for d in drafts), *lineage.guesses()]:
+    company = _company(step, drafts)
+    for draft in [*(replace(draft, company=company) for draft in drafts), *lineage.guesses()]:
         identity = _identity(draft)
         if identity in kept:
             continue
@@ -37,6 +39,12 @@ def keep(case: Case, step: Step) -> list[Entry]:
             draft = replace(draft, id=f"c{fresh}")
         kept[identity] = lineage.follow(draft)
     return list(kept.values())
+
+
+def _company(step: Step, drafts: list[Entry]) -> Company:
+    said = frozenset(term for draft in drafts for term in content_terms(draft.text))
+    chosen = step.kind == "handoff" or any(draft.role != "statement" for draft in drafts)
+    return Company(len(drafts), said, chosen or len(drafts) <= MOST_IN_SHORT_ANSWER)
 
 
 def _drafts(step: Step, task: str) -> list[Entry]:

@@ -35,10 +35,13 @@ class Lineage:
     def __init__(self, case: Case, step: Step) -> None:
         self._case, self._step = case, step
         self._asked = set(terms(case.question))
-        before = [s for s in case.steps.values() if s is not step and s.within(step.agent)]
-        # The call that wrote the delivered text is not a second commitment to it.
-        while before and before[-1].kind == "llm" and _same(before[-1].output, step.output):
-            before.pop()
+        before: list[Step] = []
+        for later in [*(s for s in case.steps.values() if s is not step and s.within(step.agent)), step]:
+            # The call that wrote a delivered text is not a second commitment to it.
+            while later.kind in ("handoff", "answer") and before and _wrote(before[-1], later):
+                before.pop()
+            before.append(later)
+        before.pop()
         self._mentions = [mention for s in before for mention in self._mentions_in(s)]
         checkpoints = (case.checkpoints[s.id] for s in before if s.id in case.checkpoints)
         self._handed = list({c.id: case.ledger[c.id] for point in checkpoints for c in point.claims}.values())
@@ -116,6 +119,8 @@ def _restates(mention: frozenset[str], keys: set[str], whole: set[str]) -> bool:
     return shared > len(keys) or len(mention) <= len(keys) + 2 or (not numbers and len(keys) > 1)
 
 
-def _same(written: str, delivered: str) -> bool:
-    written, delivered = written.strip(), delivered.strip()
-    return not written or delivered in written or written in delivered
+def _wrote(step: Step, delivery: Step) -> bool:
+    if step.kind != "llm" or step.agent != delivery.agent:
+        return False
+    written, delivered = step.output.strip(), delivery.output.strip()
+    return delivered in written or written in delivered

@@ -18,6 +18,7 @@ _ESCAPED = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\u[0-9a-f]{4}
 _HEADING = re.compile(r"(?:#{1,6} |(?:\(.{1,20}\) )?title: *)(.{2,120})$", re.IGNORECASE)
 _LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\s]{0,2000}\)")
 _RULE = re.compile(r"[\s|:-]+")
+_RANK = re.compile(r"\w*(?:score|distance|similarity|relevance) -?\d+\.\d{5,}", re.IGNORECASE)
 _SCALARS = {"true": "yes", "false": "no", "null": "unknown"}
 _DEEPEST = 8
 """Keys above this many levels no longer help to name a field."""
@@ -174,7 +175,7 @@ def _leaf(frame: Frame, token: re.Match[str], value: str, keys: tuple[str, ...],
         if not names or len(value) > 120 or "\n" in value or (value[-1:] in ".!。" and len(value) > 30):
             yield from _cut(Frame(value, frame, token.start(1) + 1), document)
             return
-    if value:
+    if value and not (level.key and _RANK.fullmatch(f"{level.key} {raw}")):
         shown = value if raw[0] == '"' else _SCALARS.get(raw, raw)
         typed = (
             None

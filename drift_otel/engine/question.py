@@ -12,7 +12,10 @@ _WH = r"who|whom|what|which|when|where|how \w+"
 _FRONTED = re.compile(
     rf"(?:(?P<prep>{_PREPOSITION}) )?(?P<wh>{_WH})\b(?P<noun>(?: [^ ,]+){{0,6}}?) (?P<aux>{_AUX}) (?P<rest>.+)", re.I
 )
-_SUBJECT = re.compile(r"(?:who|(?:what|which)(?: [^ ,]+){0,6}?) (?P<rest>(?:\w+ed|won|wrote|made|led|built|came|became|held|took) .+)", re.I)
+_SUBJECT = re.compile(
+    r"(?:who|(?:what|which)(?: [^ ,]+){0,6}?) (?P<rest>(?:\w+ed|won|wrote|made|led|built|came|became|held|took) .+)",
+    re.I,
+)
 _IN_PLACE = re.compile(
     r"\b(?:how (?:many|much)|(?:what|which)(?: (?:kind|type) of)?(?: [\w-]+)?|whom?|when|where)\b", re.I
 )
@@ -67,7 +70,7 @@ def affirmed(question: str) -> str:
 
 
 def _without_options(asked: str, answer: str) -> str:
-    """"Which came first, A or B" is answered by "A came first"."""
+    """ "Which came first, A or B" is answered by "A came first"."""
     options = _OPTIONS.search(asked)
     offered = options and set(terms(answer)) & set(terms(options.group()))
     return asked[: options.start()] if options and offered else asked

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from drift_otel.engine.case import Case, Entry
 from drift_otel.engine.evidence import Evidence
+from drift_otel.engine.lineage import specifics
 from drift_otel.errors import JudgeError
 from drift_otel.report import Citation, Verdict
 from drift_otel.text.sentences import shorten
@@ -38,7 +39,7 @@ def _enforce(evidence: Evidence, entry: Entry, verdict: Verdict) -> Verdict:
     if verdict.support in ("direct", "conflicting"):
         if not citations:
             return _weak(verdict, "The judge gave no quote that occurs in the evidence.")
-        if all(evidence.of(c.step_id)[0].opinion for c in citations):
+        if _needs_opinion(evidence, entry, citations):
             does = "says so" if verdict.support == "direct" else "disagrees"
             return _weak(verdict, f"Only another model's opinion {does}, and no source.")
     if verdict.support == "missing":
@@ -52,6 +53,17 @@ def _enforce(evidence: Evidence, entry: Entry, verdict: Verdict) -> Verdict:
             if doubt := _doubt_about(url, evidence, entry):
                 return _weak(verdict, f"It cites {shorten(url, 80)}, {doubt}.")
     return verdict
+
+
+def _needs_opinion(evidence: Evidence, entry: Entry, citations: Sequence[Citation]) -> bool:
+    """Whether the quotes from real sources leave out a part of the claim that a model's opinion supplies."""
+    opinions = [c for c in citations if evidence.of(c.step_id)[0].opinion]
+    sourced, opined = (
+        {term for c in quotes for term in content_terms(c.text or c.quote)}
+        for quotes in ([c for c in citations if c not in opinions], opinions)
+    )
+    supplied = (opined - sourced).intersection(content_terms(entry.text))
+    return len(opinions) == len(citations) or len(supplied) > 1 or not supplied.isdisjoint(specifics(entry.text))
 
 
 def _doubt_about(url: str, evidence: Evidence, entry: Entry) -> str:

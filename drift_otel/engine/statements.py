@@ -22,6 +22,8 @@ _MARKED = re.compile(
 _BULLET = re.compile(r"^\s*(?:[-*•+>]|\d{1,3}[.)]|step \d+\s*[:.])\s*", re.IGNORECASE)
 _LINK = re.compile(r"\(?\[([^\[\]]{0,300})\]\((https?://[^()\s]{1,2000})\)\)?")
 _PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!['’])|(His|Her|Its|Their)\b")
+_VERB = r"(?:is|are|was|were|ha[sd]|have|[a-z]+ed)\b"
+_NOUN = re.compile(rf"(?: (?!{_VERB}|(?:also|then|first|later|who|which|that|\w+ly)\b)[a-z]+){{1,2}}(?= {_VERB})")
 _CONTRAST = re.compile(r"[,;] (?:but|however,|though|although) |; ")
 _PRESENTING = re.compile(r"^(?:here|below) (?:is|are) |\b(?:the following|as follows)", re.IGNORECASE)
 _LONGEST_ITEM = 3
@@ -125,6 +127,15 @@ def _statement(sentence: str) -> Iterator[Statement]:
         yield Statement(text[:1].upper() + text[1:], urls, pattern("hedge").search(text) is not None)
 
 
+def _subject(sentence: str) -> str:
+    """The name that opens a sentence, with its noun: "The Tessaly lighthouse" in "The Tessaly lighthouse was lit"."""
+    for name in names(sentence)[:1]:
+        if (start := sentence.find(name)) <= len("The "):
+            noun = _NOUN.match(sentence, start + len(name))
+            return sentence[: noun.end()] if noun else name
+    return ""
+
+
 def _resolved(found: Iterator[Statement]) -> Iterator[Statement]:
     """Gives an opening pronoun the last subject's name, and a line of addresses to the sentence before it."""
     subject, held = "", None
@@ -137,7 +148,7 @@ def _resolved(found: Iterator[Statement]) -> Iterator[Statement]:
             if subject and not re.match(r"It (?:is|was|can|may) \w+ (?:to|that)\b", text):
                 statement = replace(statement, text=subject + ("'s" if pronoun[1] else "") + text[pronoun.end() :])
         else:
-            subject = next((name for name in names(text)[:1] if text.find(name) <= 4), "")
+            subject = _subject(text)
         if held:
             yield held
         held = statement

@@ -15,7 +15,7 @@ from drift_otel.text.words import content_terms, is_number, names, negated, term
 _QUOTATION = re.compile(r'["“]([^"“”]{0,300})["”]')
 _LABEL = re.compile(r"^[^:.]{1,40}: (?=[A-Z])")
 _NUMBERING = re.compile(
-    r"(?:\b(?:steps?|passages?|sources?|method|option|out of) \d+(?: and \d+)?|(?<![\d(])\b\d\))", re.I
+    r"(?:\b(?:steps?|passages?|sources?|method|option|out of) \d+(?: and \d+)?|\b\d+ steps\b|(?<![\d(])\b\d\))", re.I
 )
 _DERIVED = re.compile(
     r"\b(?:total|together|sum|combined|altogether|difference|apart|average|mean|times|product|ratio|share|increase|"
@@ -23,6 +23,8 @@ _DERIVED = re.compile(
     re.IGNORECASE,
 )
 _CONTRAST = re.compile(r"\b(?:while|whereas|but|unlike)\b")
+_MOST_SCANNED = 100_000
+_PEOPLES = ("", "a", "n", "an", "ian", "es", "ish", "i")
 _TOTAL = re.compile(r"\b(?:total|together|sum|combined|altogether|difference)\b|=", re.IGNORECASE)
 
 
@@ -119,9 +121,14 @@ def _negation(text: str, wanted: set[str], near: list[Passage]) -> Iterator[Mism
     if (
         twins
         and not _CONTRAST.search(text)
-        and all(negated(p.text) != negated(text) and p.piece.field is None for p in twins)
+        and all(_denies(p, wanted) != negated(text) and not p.piece.field for p in twins)
     ):
         yield Mismatch("negation", "The source says the opposite.", (twins[0],), "source_misuse")
+
+
+def _denies(passage: Passage, wanted: set[str]) -> bool:
+    """Whether a clause that shares words with the claim is negated. "It tasted flat, no sugar" is not."""
+    return any(negated(clause) and not wanted.isdisjoint(terms(clause)) for clause in re.split("[,;]", passage.text))
 
 
 def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
@@ -130,20 +137,36 @@ def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
         if name.lower() in word_set("months"):
             continue  # Sources write months in many ways, and the day and the year are checked as figures.
         parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
-        unseen = [term for term in parts if term not in evidence and term not in known]
-        if unseen and 2 * len(unseen) >= len(parts) and not _abbreviated(name, evidence):
+        unseen = [term for term in parts if term not in known and not mentioned(term, evidence)]
+        if unseen and 2 * len(unseen) >= len(parts) and not abbreviated(name, evidence):
             yield Mismatch("name", f"No source mentions {name}.")
 
 
-def _abbreviated(name: str, evidence: Evidence) -> bool:
-    """Whether a source has the name's initials, or a two-letter code for it, as of a state or a country."""
+def mentioned(term: str, evidence: Evidence) -> bool:
+    """Whether a source has the term, or the place or people that it derives from, as "Libyan" and "Libya" do."""
+    roots = {term, *(term.removesuffix(ending) for ending in _PEOPLES)}
+    return term in evidence or any(root + ending in evidence for root in roots if len(root) > 3 for ending in _PEOPLES)
+
+
+def abbreviated(name: str, evidence: Evidence) -> bool:
+    """Whether a source has the name's initials or a two-letter code for it, or spells out a name that is initials."""
+    if name.isupper() and 1 < len(name) < 8:
+        return _spelled_out(name, evidence)
     words = [word for word in name.split() if word[0].isupper()]
+    if not words:
+        return False
     codes = ["".join(word[0] for word in words)] if len(words) > 1 else [name[0] + letter for letter in name[1:]]
     return any(
         re.search(rf"\b{re.escape(code.upper())}\b", passage.text)
         for code in codes
         for passage in evidence.containing(code.lower())[:5]
     )
+
+
+def _spelled_out(initials: str, evidence: Evidence) -> bool:
+    gap = r"[a-z]+[ -](?:(?:of|and|for|the) )*"
+    expansion = re.compile(rf"\b{gap.join(map(re.escape, initials))}[a-z]")
+    return any(expansion.search(step.output, 0, _MOST_SCANNED) for step in list(evidence.steps.values())[-50:])
 
 
 def _quotations(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:

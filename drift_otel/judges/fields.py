@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from drift_otel.engine.evidence import Evidence, Passage
-from drift_otel.judges.mismatch import Findings, Mismatch
+from drift_otel.judges.mismatch import Findings, Kind, Mismatch
 from drift_otel.text.lexicon import pattern, word_set
 from drift_otel.text.words import names, negated, terms
 
@@ -15,7 +15,8 @@ _CLAUSE = re.compile(
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(
-    r"(?:\bnot|n['’]t) (?:\w+ly )?(?:available|offered|provided|accepted|allowed|possible|supported|enabled|included)|unavailable",
+    r"(?:\bnot|n['’]t) (?:\w+ly )?(?:available|offered|provided|accepted|allowed|possible|supported|enabled|included)"
+    r"|unavailable|\b(?:is|are)(?: not|n['’]t)\W*$",
     re.IGNORECASE,
 )
 _IDIOM = re.compile(r"\ba lot\b|\blots of\b", re.IGNORECASE)
@@ -34,7 +35,7 @@ def check(text: str, evidence: Evidence) -> Findings:
                     negated(clause[:position].replace("rather than", "not"))
                     or _DENIED_AFTER.search(clause, position) is not None
                 )
-                found += _compare(subject, denied, _of_named_record(fields, said), evidence)
+                found += _compare(subject, denied, _of_named_record(fields, said), said, evidence)
     return found
 
 
@@ -78,7 +79,7 @@ def _of_named_record(fields: list[Passage], said: set[str]) -> list[Passage]:
     return [p for p in fields if p.title and said.issuperset(terms(p.title))] or fields
 
 
-def _compare(subject: str, denied: bool, fields: list[Passage], evidence: Evidence) -> Findings:
+def _compare(subject: str, denied: bool, fields: list[Passage], said: set[str], evidence: Evidence) -> Findings:
     values = [p.piece.field.value for p in fields if p.piece.field]
     for passage, value in zip(fields, values, strict=True):
         if value is not None and (value is False) == denied:
@@ -89,7 +90,15 @@ def _compare(subject: str, denied: bool, fields: list[Passage], evidence: Eviden
         reason = f"The record leaves “{subject}” unknown."
         return Findings((Mismatch("unknown_field", reason, (fields[0],), "unsupported_commitment"),))
     reason = f"The record says “{fields[0].text}”."
-    return Findings((Mismatch("field", reason, (fields[0],), "entity_attribute_mapping"),))
+    kind: Kind = "trait" if _is_trait(fields[0], said) else "field"
+    return Findings((Mismatch(kind, reason, (fields[0],), "entity_attribute_mapping"),))
+
+
+def _is_trait(passage: Passage, said: set[str]) -> bool:
+    """Whether it is one word of a group that the claim does not name. A "quiet evening" need not mean `mood.quiet`."""
+    assert passage.piece.field is not None
+    keys = passage.piece.field.keys
+    return len(keys) > 2 and " " not in keys[-1] and said.isdisjoint(terms(keys[-2])[-1:])
 
 
 def _in_prose(subject: str, evidence: Evidence) -> bool:

@@ -7,10 +7,19 @@ from drift_otel.engine.evidence import Passage
 from drift_otel.report import Fault
 
 Kind = Literal[
-    "figure_differs", "arithmetic", "negation", "field", "schedule", "unknown_field", "figure", "name", "quotation"
+    "figure_differs",
+    "arithmetic",
+    "negation",
+    "field",
+    "schedule",
+    "trait",
+    "unknown_field",
+    "figure",
+    "name",
+    "quotation",
 ]
 CONFLICTS: tuple[Kind, ...] = ("figure_differs", "arithmetic", "negation", "field", "schedule")
-"""The kinds in which a source says otherwise. In the rest, no source says so."""
+"""The kinds in which a source plainly says otherwise."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,7 @@ def select(wanted: Collection[str], evidence: Evidence) -> tuple[list[Passage], 
 
 def _candidates(cover: list[Passage], wanted: Collection[str], evidence: Evidence) -> Iterator[Passage]:
     yield from cover
-    yield from evidence.search(wanted, 3)
+    yield from (passage for passage in evidence.search(wanted, 3) if not passage.opinion)
     # A sentence leans on those around it for its subject, and they may say the rest in other words.
     prose = [passage for passage in cover[:2] if passage.piece.field is None]
     for reach in (1, 2):

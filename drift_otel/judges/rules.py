@@ -1,13 +1,25 @@
-"""The `rules` judge: retrieval and exact checks, with no model."""
+"""The `rules` judge: retrieval and exact checks, weighed without a model."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from drift_otel.engine.case import Case, Entry
 from drift_otel.engine.judge import Judge
-from drift_otel.judges import DEFAULT_STRICTNESS, exact
-from drift_otel.judges.mismatch import CONFLICTS
-from drift_otel.report import Verdict
-from drift_otel.text.words import content_terms, terms
+from drift_otel.judges import DEFAULT_STRICTNESS, answers
+from drift_otel.judges.mismatch import CONFLICTS, Mismatch
+from drift_otel.judges.scale import Doubt, scale
+from drift_otel.judges.signals import Comparison, compare
+from drift_otel.report import Citation, Verdict
+
+CERTAIN = 0.95
+"""The risk of a claim that an exact check settles."""
+_MOST_CITED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    doubt: Doubt
+    contradicted: bool = False
 
 
 class RulesJudge(Judge):
@@ -19,24 +31,59 @@ class RulesJudge(Judge):
     def grade(self, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
         return [self._grade(case, entry) for entry in entries]
 
+    def assess(self, comparison: Comparison) -> Assessment:
+        """How doubtful a claim is that no exact check settled."""
+        return Assessment(scale("rules").doubt(comparison.signals, comparison.setting))
+
     def _grade(self, case: Case, entry: Entry) -> Verdict:
-        wanted = set(content_terms(entry.text))
-        cover = case.evidence.cover(wanted, 3)
-        found = exact.check(entry.text, case.evidence, case.question)
-        for mismatch in found.mismatches:
-            conflict = mismatch.kind in CONFLICTS
-            return Verdict(
-                support="conflicting" if conflict else "missing",
-                reason=mismatch.reason,
-                citations=tuple(p.cite() for p in mismatch.passages),
-                risk=0.9,
-                fault=mismatch.fault,
-            )
-        seen = found.confirmed.union(*((*p.terms, *terms(p.title)) for p in cover))
-        share = len(wanted & seen) / max(1, len(wanted))
-        citations = tuple(p.cite() for p in cover)
-        if share >= 0.75:
-            return Verdict(support="direct", reason="The source says so.", citations=citations)
-        if share >= 0.3:
-            return Verdict(support="weak", reason="The sources say only part of it.", citations=citations, risk=0.3)
-        return Verdict(support="missing", reason="No source says so.", risk=0.8)
+        comparison = compared(case, entry)
+        if refuted := refutation(case, entry, comparison):
+            return self._doubted(comparison, refuted, CERTAIN)
+        assessment = self.assess(comparison)
+        if answers.denies(entry):
+            return _denial(comparison, assessment.contradicted)
+        if assessment.doubt.margin <= 0 and may_be_direct(comparison):
+            return Verdict(support="direct", reason="The source says so.", citations=_cited(comparison))
+
+        mismatch = next(iter(comparison.findings.mismatches), None)
+        if assessment.contradicted and not (mismatch and mismatch.passages):
+            mismatch = Mismatch("negation", "The source says otherwise.", tuple(comparison.sources), "source_misuse")
+        # A sentence that we built from the question, or a remark beside the answer, is no ground for a block.
+        return self._doubted(comparison, mismatch, assessment.doubt.risk if entry.role == "statement" else 0.0)
+
+    def _doubted(self, comparison: Comparison, mismatch: Mismatch | None, risk: float) -> Verdict:
+        conflicts = mismatch and mismatch.passages and mismatch.kind in (*CONFLICTS, "trait")
+        passages = (mismatch and mismatch.passages) or comparison.nearest
+        return Verdict(
+            support="weak" if risk <= 1 - self.strictness else "conflicting" if conflicts else "missing",
+            reason=mismatch.reason if mismatch else comparison.shortfall(),
+            citations=tuple(passage.cite() for passage in passages[:_MOST_CITED]),
+            risk=risk,
+            fault=mismatch.fault if mismatch else None,
+        )
+
+
+def compared(case: Case, entry: Entry) -> Comparison:
+    return compare(answers.sentence(entry), entry.company, case.evidence, case.question)
+
+
+def refutation(case: Case, entry: Entry, comparison: Comparison) -> Mismatch | None:
+    """What settles a claim as missing or contradicted, with nothing left to weigh."""
+    conflict = next((m for m in comparison.findings.mismatches if m.kind in CONFLICTS), None)
+    return (None if answers.denies(entry) else conflict) or answers.absence(entry, comparison, case)
+
+
+def may_be_direct(comparison: Comparison) -> bool:
+    """Names and quotations vary in spelling, so they are weighed. Any other mismatch makes a claim weak at best."""
+    return bool(comparison.cover) and all(m.kind in ("name", "quotation") for m in comparison.findings.mismatches)
+
+
+def _denial(comparison: Comparison, contradicted: bool) -> Verdict:
+    """A "no" is supported where a source contradicts what a "yes" would mean."""
+    if contradicted or any(m.kind in CONFLICTS for m in comparison.findings.mismatches):
+        return Verdict(support="direct", reason="The source rules out a yes.", citations=_cited(comparison))
+    return Verdict(support="weak", reason="No source plainly rules out a yes.", citations=_cited(comparison)[:1])
+
+
+def _cited(comparison: Comparison) -> tuple[Citation, ...]:
+    return tuple(passage.cite() for passage in comparison.sources[:_MOST_CITED])

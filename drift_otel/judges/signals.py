@@ -6,13 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
+from drift_otel.engine.case import Company
 from drift_otel.engine.evidence import Evidence, Passage
+from drift_otel.engine.lineage import specifics
 from drift_otel.judges import exact, premise
 from drift_otel.judges.mismatch import Findings, Kind
+from drift_otel.judges.scale import Setting, Signals
 from drift_otel.text.lexicon import pattern
-from drift_otel.text.words import content_terms, has_cjk, is_number, names, negated, terms
+from drift_otel.text.words import content_terms, has_cjk, is_number, names, negated, terms, tokens
 
-Signals = dict[str, float]
+_FEWEST_ATTRIBUTES = 5
+"""In evidence that counts as a record. A search result has a few null fields too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +31,36 @@ class Comparison:
     unsourced: list[str]
     """Its terms that occur nowhere in the evidence."""
     signals: Signals
+    setting: Setting
+
+    @property
+    def sources(self) -> list[Passage]:
+        """The passages to cite: the best, and those that add more than a stray word to it."""
+        left = set(content_terms(self.claim))
+        chosen = []
+        for passage in self.cover:
+            adds = left.intersection(passage.terms)
+            if not chosen or len(adds) > 1 or adds & specifics(self.claim):
+                chosen.append(passage)
+                left -= adds
+        return list(dict.fromkeys([*chosen[:2], *self.findings.passages, *chosen[2:]]))
+
+    @property
+    def nearest(self) -> list[Passage]:
+        """The passage that comes nearest to a doubtful claim, unless it only shares a stray word."""
+        return self.cover[:1] if self.signals["in_best"] >= 0.25 else []
+
+    def shortfall(self) -> str:
+        """What the evidence lacks, in the claim's own words."""
+        if self.signals["in_context"] < 0.3:
+            return "No source says so."
+        lacking = [word for word in dict.fromkeys(tokens(self.claim)) if set(terms(word)) & set(self.unsourced)]
+        if lacking and not has_cjk(self.claim):
+            return f"The sources say only part of it; none has {', '.join(f'“{word}”' for word in lacking[:4])}."
+        return "The sources have the parts, but none makes this link."
 
 
-def compare(claim: str, evidence: Evidence, question: str = "") -> Comparison:
+def compare(claim: str, company: Company, evidence: Evidence, question: str) -> Comparison:
     said = content_terms(claim)
     wanted = set(said)
     cover, context = premise.select(wanted, evidence)
@@ -44,6 +75,7 @@ def compare(claim: str, evidence: Evidence, question: str = "") -> Comparison:
     pairs = set(itertools.pairwise(said))
     sourced_pairs = {pair for passage in context for pair in itertools.pairwise(passage.terms)}
     kinds = {mismatch.kind for mismatch in findings.mismatches}
+    rest = company.terms - wanted
     per_word = 2 if has_cjk(claim) else 1  # Their terms are overlapping pairs of characters.
     signals = {
         "in_best": share(wanted, cover[:1]),
@@ -59,10 +91,21 @@ def compare(claim: str, evidence: Evidence, question: str = "") -> Comparison:
         "negated": float(negated(claim)),
         "negation_differs": float(bool(cover) and negated(claim) != negated(cover[0].text)),
         "evaluative": float(pattern("evaluative").search(claim) is not None),
+        "rest_unsourced": sum(term not in evidence for term in rest) / (3 + len(rest)),
+        "unspaced": float(has_cjk(claim)),
+        "unspaced_in_context": has_cjk(claim) * share(wanted, context),
         "from_record": float(any(passage.piece.field for passage in context)),
         **{kind: float(kind in kinds) for kind in get_args(Kind)},
     }
-    return Comparison(claim, cover, context, findings, unsourced, signals)
+    return Comparison(claim, cover, context, findings, unsourced, signals, _setting(company, evidence))
+
+
+def _setting(company: Company, evidence: Evidence) -> Setting:
+    if not company.size:
+        return Setting()
+    return Setting(
+        "record" if len(evidence.attributes) >= _FEWEST_ATTRIBUTES else "prose", company.size, company.decisive
+    )
 
 
 def _longest_run(said: list[str], unsourced: set[str]) -> int:

@@ -1,0 +1,55 @@
+"""Short answers, which stand or fall with one name or figure, or with a yes or a no."""
+
+import re
+
+from drift_otel.engine import question
+from drift_otel.engine.case import Case, Entry
+from drift_otel.engine.lineage import specifics
+from drift_otel.judges import exact
+from drift_otel.judges.mismatch import Mismatch
+from drift_otel.judges.signals import Comparison
+from drift_otel.text.sentences import shorten
+from drift_otel.text.words import content_terms, names, terms
+
+_GLOSS = re.compile(r"\([^()]*\)")
+_COUNTING = re.compile(r"\bhow many\b|\bnumber of\b|\bcount\b", re.IGNORECASE)
+
+
+def sentence(entry: Entry) -> str:
+    """What to look for in the evidence. For a yes or a no, it is what a yes would mean."""
+    return question.affirmed(entry.text) if question.is_yes_no(entry.value) else entry.text
+
+
+def denies(entry: Entry) -> bool:
+    return question.is_yes_no(entry.value) and entry.value.lower().startswith(("no", "false"))
+
+
+def absence(entry: Entry, comparison: Comparison, case: Case) -> Mismatch | None:
+    """Why the answer cannot have come from the evidence, if that is plain without weighing anything."""
+    if entry.role not in ("answer", "statement") or not entry.company.size:
+        return None
+    if not case.evidence.has_findings and comparison.signals["in_context"] < 0.5:
+        return Mismatch("name", "The tools returned nothing that could support it.")
+    asked = set(terms(case.question))
+    if entry.role == "answer":
+        return _absent_value(entry.value, asked, comparison, case)
+    new = specifics(entry.text) - asked
+    if entry.company.decisive and new and new.issubset(comparison.unsourced):
+        return next((m for m in comparison.findings.mismatches if m.kind in ("name", "figure")), None)
+    return None
+
+
+def _absent_value(value: str, asked: set[str], comparison: Comparison, case: Case) -> Mismatch | None:
+    core = _GLOSS.sub("", value).strip() or value
+    new = set(content_terms(core)) - asked
+    if question.is_yes_no(value) or not new:
+        subjects = set(terms(" ".join(names(case.question))))
+        if subjects and not any(term in case.evidence for term in subjects):
+            return Mismatch("name", "No source mentions what the question is about.")
+        return None
+    if core.isdigit() and len(core) < 3 and _COUNTING.search(case.question):
+        return None  # The agent may have counted.
+    unseen = [t for t in new if t in comparison.unsourced and not exact.mentioned(t, case.evidence)]
+    if 2 * len(unseen) < len(new) or exact.abbreviated(core, case.evidence):
+        return None
+    return Mismatch("name", f"No source mentions {shorten(core, 60).rstrip('.')}.")
