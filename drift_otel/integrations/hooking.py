@@ -1,7 +1,8 @@
 """What the integrations share: patching a method, and running a foreign agent behind the gate."""
 
-import inspect
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import wrapt
@@ -10,7 +11,7 @@ from drift_otel.judges.calls import is_own_call
 from drift_otel.live.agents import Agent
 from drift_otel.live.gate import Gate
 from drift_otel.live.gating import Gatekeeper
-from drift_otel.live.scope import current_agent
+from drift_otel.live.scope import Place, current_agent, here
 from drift_otel.live.wrapping import Invocation, Target
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ Hook = Callable[[Invocation], Any]
 FRAMEWORK = "framework"
 """In `Agent.notes`: a framework's hooks record this agent's tools, so its prompts are not read for them."""
 
-originals: dict[tuple[type, str], object] = {}
-"""Each patched method as it was."""
+patched: set[tuple[type, str]] = set()
+_patching = threading.Lock()
 
 
 def patch(owner: type, method: str, hook: Hook) -> None:
@@ -32,10 +33,10 @@ def patch(owner: type, method: str, hook: Hook) -> None:
         invocation = Invocation(function, instance, args, kwargs)
         return invocation() if is_own_call() else hook(invocation)
 
-    with wrapt.synchronized(patch):
-        if (owner, method) not in originals:
-            originals[owner, method] = inspect.getattr_static(owner, method)
+    with _patching:
+        if (owner, method) not in patched:
             wrapt.wrap_function_wrapper(owner, method, wrapper)
+            patched.add((owner, method))
 
 
 def patch_class_of(instance: object, method: str, hook: Hook) -> None:
@@ -81,3 +82,13 @@ def hooked_agent(framework: str) -> Agent | None:
     """The current agent, if that framework's hooks opened it."""
     agent = current_agent()
     return agent if agent is not None and agent.notes.get(FRAMEWORK) == framework else None
+
+
+@contextmanager
+def at(place: Place) -> Iterator[None]:
+    """Records at `place`, whichever agent is current."""
+    token = here.set(place)
+    try:
+        yield
+    finally:
+        here.reset(token)

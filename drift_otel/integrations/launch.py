@@ -89,9 +89,13 @@ def join() -> None:
         chosen = config.settings().judge  # Not through `configure`, which would load the judge's model at once.
         chosen.given, chosen.strictness = settings.judge, settings.strictness
         config.default_gate = settings.gate
-        config.listeners += [lambda report, _: saving.save(report, Path(settings.out)), count]
+        config.listeners.append(keep)
 
-    def count(report: "Report", _: object) -> None:
+    def keep(report: "Report", _: object) -> None:
+        try:
+            saving.save(report, Path(settings.out))
+        except OSError as error:
+            _say(f"WARNING: the report on {saving.label(report)} could not be saved: {error}")
         journal.count(report.decision)
         _say(f"{report.decision}: {saving.label(report)}: {report.reason}")
 

@@ -21,7 +21,7 @@ from drift_otel.live.audits import Pending
 from drift_otel.live.calls import Call
 from drift_otel.live.capture import as_data
 from drift_otel.live.guard import Guard
-from drift_otel.live.scope import NOWHERE, current_agent, current_call, here
+from drift_otel.live.scope import NOWHERE, current_agent, current_call
 from drift_otel.live.wrapping import Invocation
 from drift_otel.readers.values import Json, mapping
 from drift_otel.run import Run, Step
@@ -44,9 +44,9 @@ def _request(invocation: Invocation) -> Any:
     if not request.is_watched:
         return invocation()
     request.send()
-    if not request.is_answer:
-        return request.result
-    return hooking.supervise(_NAME, _attempt, request, question=_question, answer=lambda _: request.answer)
+    if request.is_answer:
+        hooking.supervise(_NAME, _attempt, request, question=_question, answer=lambda _: request.answer)
+    return request.result
 
 
 async def _request_async(invocation: Invocation) -> Any:
@@ -54,21 +54,19 @@ async def _request_async(invocation: Invocation) -> Any:
     if not request.is_watched:
         return await invocation()
     await request.send_async()
-    if not request.is_answer:
-        return request.result
-    return await hooking.supervise(_NAME, _attempt_async, request, question=_question, answer=lambda _: request.answer)
+    if request.is_answer:
+        await hooking.supervise(_NAME, _attempt_async, request, question=_question, answer=lambda _: request.answer)
+    return request.result
 
 
-def _attempt(request: "_Request", feedback: str = "") -> Any:
+def _attempt(request: "_Request", feedback: str = "") -> None:
     if request.begin_attempt(feedback):
         request.send()
-    return request.result
 
 
-async def _attempt_async(request: "_Request", feedback: str = "") -> Any:
+async def _attempt_async(request: "_Request", feedback: str = "") -> None:
     if request.begin_attempt(feedback):
         await request.send_async()
-    return request.result
 
 
 def _question(request: "_Request") -> str:
@@ -76,6 +74,8 @@ def _question(request: "_Request") -> str:
 
 
 class _Request:
+    """One call of the client by the program, with the further requests that `revise` makes in its place."""
+
     result: Any = None
     answer = ""
     _exchange: Exchange | None = None
@@ -110,14 +110,14 @@ class _Request:
     def send(self) -> None:
         with self._begin_call():
             self.result = self._invocation()
-            if self._must_hold and (response := wire.http_response(self.result)):
+            if response := self._response_to_hold():
                 response.read()
         self._receive(self._streamed)
 
     async def send_async(self) -> None:
         with self._begin_call():
             self.result = await self._invocation()
-            if self._must_hold and (response := wire.http_response(self.result)):
+            if response := self._response_to_hold():
                 await response.aread()
         self._receive(self._streamed_async)
 
@@ -154,6 +154,11 @@ class _Request:
         is_hooked = hooking.FRAMEWORK in self._agent.notes
         self._call = Call("llm", self._exchange.model, messages=None if is_hooked else self._exchange.sent)
         return self._call
+
+    def _response_to_hold(self) -> Any:
+        """Behind a gate a stream is read to its end first, so that none of it passes before the decision."""
+        with self._guard:
+            return wire.http_response(self.result) if self._must_hold else None
 
     def _record_results(self) -> None:
         if self._agent and self._exchange and self._takes_results:
@@ -214,11 +219,8 @@ class _Request:
             self._call.end()
         if not self.is_answer:
             return None
-        token = here.set(NOWHERE)  # Whoever reads the stream may be inside some other run.
-        try:
+        with hooking.at(NOWHERE):  # Whoever reads the stream may be inside some other run.
             agent = Agent(_NAME, _question(self))
             self._replay(agent)
             pending = agent.end(self.answer)
-        finally:
-            here.reset(token)
         return None if is_abandoned else pending

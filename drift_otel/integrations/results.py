@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from drift_otel.integrations.hooking import at
 from drift_otel.live.agents import Agent
 from drift_otel.readers.values import parsed, text
 from drift_otel.run import Step
@@ -13,6 +14,8 @@ _SHORTEST_MATCH = 20
 @dataclass(slots=True)
 class _Seen:
     results: set[int] = field(default_factory=set)
+    outputs: set[int] = field(default_factory=set)
+    """Of the results that were added from messages."""
     steps: int = 0
     """How many steps the run had after the agent's last request."""
 
@@ -23,6 +26,7 @@ def record_new(agent: Agent, steps: list[Step]) -> None:
         seen: _Seen = agent.notes.setdefault("results", _Seen())
         recorded = list(agent.recording.steps.values())
         unclaimed = [step for step in recorded[seen.steps :] if _was_returned_to(agent, step)]
+        known = {hash(step.output) for step in recorded if step.output and step.kind != "llm"} - seen.outputs
         unmatched = []
         for step in steps:
             key = hash((step.name, step.input, step.output))
@@ -30,19 +34,20 @@ def record_new(agent: Agent, steps: list[Step]) -> None:
                 seen.results.add(key)
                 if same := next((other for other in unclaimed if _is_same(other, step)), None):
                     unclaimed.remove(same)
-                elif not (step.output and any(o.output == step.output and o.kind != "llm" for o in recorded)):
+                elif hash(step.output) not in known:
                     unmatched.append(step)
         may_be_report = any(other.kind == "handoff" for other in unclaimed)
         spoken = {other.output for other in recorded if other.kind == "llm" and other.output}
         for step in unmatched:
             record(agent, step, is_opinion=may_be_report or step.output in spoken)
+            seen.outputs.add(hash(step.output))
         seen.steps = len(agent.recording.steps)
 
 
 def record(agent: Agent, step: Step, is_opinion: bool = False) -> None:
     """Adds a step that was read from messages."""
     if step.kind == "handoff":
-        with agent:
+        with at(agent.place()):
             Agent(step.name, step.input).end(step.output, step.gap)
     else:
         name = "system" if step.kind == "user" else step.name  # The run has its question already.

@@ -34,7 +34,8 @@ def _run(invocation: Invocation) -> Any:
     name = str(getattr(invocation.instance, "name", None) or type(invocation.instance).__name__)
     if invocation.kwargs.get("stream", any(invocation.args[1:2])):
         return hooking.supervise(name, _attempt_streamed, invocation, question=_task, answer=lambda s: _answer(s[-1]))
-    return hooking.supervise(name, _attempt, invocation, question=_task, answer=_answer)
+    (result,) = hooking.supervise(name, _attempt, invocation, question=_task, answer=lambda s: _answer(s[0]))
+    return result
 
 
 def _task(invocation: Invocation) -> str:
@@ -46,10 +47,11 @@ def _answer(result: Any) -> object:
     return _readable(output)[0]
 
 
-def _attempt(invocation: Invocation, feedback: str = "") -> Any:
+def _attempt(invocation: Invocation, feedback: str = "") -> tuple[Any]:
+    """In a tuple, so that an answer which happens to be an iterator is not taken for a stream."""
     agent = current_agent()
     try:
-        return _prepared(agent, invocation, feedback)()
+        return (_prepared(agent, invocation, feedback)(),)
     finally:
         _remember(agent, invocation.instance)
 

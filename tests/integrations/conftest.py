@@ -1,0 +1,69 @@
+import sys
+from dataclasses import dataclass, field
+
+import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+import drift_otel as drift
+from drift_otel import config, integrations
+from drift_otel.integrations import hooking
+from drift_otel.live import guard
+from tests.integrations.endpoint import Endpoint
+
+
+@dataclass
+class Seen:
+    exporter: InMemorySpanExporter
+    reports: list = field(default_factory=list)
+    runs: list = field(default_factory=list)
+
+    @property
+    def decisions(self):
+        return [report.decision for report in self.reports]
+
+    @property
+    def spans(self):
+        return self.exporter.get_finished_spans()
+
+    def steps(self, *kinds):
+        return [step for run in self.runs for step in run.steps if step.kind in kinds]
+
+
+@pytest.fixture
+def seen(monkeypatch):
+    """Collects reports, runs and spans, and afterwards takes every hook off again."""
+    found, provider = Seen(InMemorySpanExporter()), TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(SimpleSpanProcessor(found.exporter))
+    monkeypatch.setattr(config, "listeners", [lambda _, run: found.runs.append(run)])
+    monkeypatch.setattr(guard, "_said", set())
+    monkeypatch.setattr(integrations, "_out", None)
+    monkeypatch.setattr(integrations, "_hooked", [])
+    config.reset()
+    drift.configure("rules", tracer_provider=provider, on_report=found.reports.append)
+    yield found
+    drift.flush()
+    config.reset()
+    while hooking.patched:
+        owner, method = hooking.patched.pop()
+        setattr(owner, method, vars(owner)[method].__wrapped__)
+    integrations.watch_imports.cache_clear()
+    for target, _ in integrations._TARGETS:
+        sys.modules["wrapt.importer"]._post_import_hooks.pop(target, None)
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Endpoint() as started:
+        yield started
+
+
+@pytest.fixture
+def endpoint(server):
+    server.reset()
+    return server
+
+
+def breaks(*_, **__):
+    raise RuntimeError("injected")
