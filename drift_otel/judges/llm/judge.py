@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import openai
 
-from drift_otel.engine.case import Case, Entry, Ledger
+from drift_otel.engine.case import Case, Company, Entry, Ledger
 from drift_otel.engine.judge import Judge
 from drift_otel.errors import JudgeError
 from drift_otel.judges import create
@@ -69,7 +69,7 @@ class LLMJudge(Judge):
 
     def grade(self, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
         # The local judge is strictest with a claim that stands by itself.
-        local = self._local.grade(case, [replace(entry, company=0) for entry in entries]) if self._local else []
+        local = self._local.grade(case, [replace(entry, company=Company()) for entry in entries]) if self._local else []
         cleared = {index: verdict for index, verdict in enumerate(local) if _plain(entries[index], verdict)}
         rest = [entry for index, entry in enumerate(entries) if index not in cleared]
         graded = iter(seeker.grade(self._model(), case, rest))
