@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from drift_otel.engine import pieces
 from drift_otel.engine.pieces import Piece
-from drift_otel.engine.tools import argument_text, is_opinion, purpose
+from drift_otel.engine.tools import argument_text, is_opinion, looks_outside, purpose
 from drift_otel.run import Step
 from drift_otel.text import sentences
 from drift_otel.text.lexicon import pattern
@@ -57,7 +57,7 @@ class OwnWords:
                 continue
             if step.kind == "tool":
                 said = tokens(text)
-                if tuple(said) in self._reported and not piece.document.url:
+                if tuple(said) in self._reported and not (piece.document.url or looks_outside(step.name)):
                     continue
                 words = " ".join(said)
                 if _adds_nothing(piece, found, sent_terms, is_code) and (rewords or words in sent_words):

@@ -26,6 +26,11 @@ def is_opinion(step: Step) -> bool:
     return step.kind == "tool" and (purpose(step.name) == "opinion" if step.opinion is None else step.opinion)
 
 
+def looks_outside(name: str) -> bool:
+    """Whether a tool reads the world, and so cannot be handing back what an agent stored or reported."""
+    return bool(pattern("outside_tool").search(name)) and not pattern("inside_tool").search(name)
+
+
 def argument_text(arguments: str) -> str:
     """What the agent put into a call: the values, without JSON's keys and escapes."""
     values = _KEY.sub(" ", arguments)

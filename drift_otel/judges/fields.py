@@ -25,10 +25,7 @@ _IDIOM = re.compile(r"\ba lot\b|\blots of\b", re.IGNORECASE)
 def check(text: str, evidence: Evidence) -> Findings:
     found = Findings()
     said = set(terms(text))
-    for name in names(text):
-        if " " in name and not all(map(evidence.flags, terms(name))):
-            text = text.replace(name, " ")  # "Garden Street" is not about the field "garden".
-    for clause in _CLAUSE.split(_IDIOM.sub(" ", text)):
+    for clause in _CLAUSE.split(_plain(text, evidence)):
         if not pattern("unknown").search(clause):
             for subject, (position, fields) in _mentioned(clause, evidence).items():
                 denied = (
@@ -37,6 +34,14 @@ def check(text: str, evidence: Evidence) -> Findings:
                 )
                 found += _compare(subject, denied, _of_named_record(fields, said), said, evidence)
     return found
+
+
+def _plain(text: str, evidence: Evidence) -> str:
+    """Without names and idioms, as "Garden Street" is not about the field `garden`."""
+    for name in names(text):
+        if " " in name and not all(map(evidence.flags, terms(name))):
+            text = text.replace(name, " ")
+    return _IDIOM.sub(" ", text)
 
 
 def _mentioned(clause: str, evidence: Evidence) -> dict[str, tuple[int, list[Passage]]]:
@@ -105,4 +110,4 @@ def _in_prose(subject: str, evidence: Evidence) -> bool:
     """Whether some other text speaks of the subject, so that the claim need not rest on the field."""
     wanted = terms(subject)
     others = (p for p in evidence.containing(wanted[0]) if p not in evidence.flags(wanted[0])) if wanted else ()
-    return any(_place(subject, p.text) is not None for p in others)
+    return any(_place(subject, _plain(p.text, evidence)) is not None for p in others)

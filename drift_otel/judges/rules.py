@@ -1,7 +1,7 @@
 """The `rules` judge: retrieval and exact checks, weighed without a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from drift_otel.engine.case import Case, Entry
 from drift_otel.engine.judge import Judge
@@ -33,7 +33,10 @@ class RulesJudge(Judge):
 
     def assess(self, comparison: Comparison) -> Assessment:
         """How doubtful a claim is that no exact check settled."""
-        return Assessment(scale("rules").doubt(comparison.signals, comparison.setting))
+        doubt = scale("rules").doubt(comparison.signals, comparison.setting)
+        if comparison.setting.decisive and comparison.signals["clause_unsourced"]:
+            doubt = replace(doubt, margin=max(doubt.margin, 1.0))  # Only a model could tell that it is a paraphrase.
+        return Assessment(doubt)
 
     def _grade(self, case: Case, entry: Entry) -> Verdict:
         comparison = compared(case, entry)

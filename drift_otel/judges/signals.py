@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
@@ -15,6 +16,7 @@ from drift_otel.judges.scale import Setting, Signals
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.words import content_terms, has_cjk, is_number, names, negated, terms, tokens
 
+_JOINT = re.compile(r"[;,]| (?:and|but|which|who|while|because) ")
 _FEWEST_ATTRIBUTES = 5
 """In evidence that counts as a record. A search result has a few null fields too."""
 
@@ -87,6 +89,7 @@ def compare(claim: str, company: Company, evidence: Evidence, question: str) -> 
         "figures_in_context": share(set(filter(is_number, wanted)), context),
         "unsourced": math.log1p(len(unsourced) / per_word),
         "longest_unsourced": math.log1p(_longest_run(said, set(unsourced)) / per_word),
+        "clause_unsourced": float(any(_all_unsourced(part, unsourced) for part in _JOINT.split(claim))),
         "length": math.log1p(len(wanted) / per_word),
         "negated": float(negated(claim)),
         "negation_differs": float(bool(cover) and negated(claim) != negated(cover[0].text)),
@@ -106,6 +109,11 @@ def _setting(company: Company, evidence: Evidence) -> Setting:
     return Setting(
         "record" if len(evidence.attributes) >= _FEWEST_ATTRIBUTES else "prose", company.size, company.decisive
     )
+
+
+def _all_unsourced(clause: str, unsourced: list[str]) -> bool:
+    said = set(content_terms(clause))
+    return len(said) > 1 and said.issubset(unsourced)
 
 
 def _longest_run(said: list[str], unsourced: set[str]) -> int:

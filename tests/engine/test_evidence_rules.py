@@ -1,0 +1,102 @@
+import pytest
+
+from tests.engine.runs import answers, asks, audit, decision, grade, says, tool
+
+QUESTION = "Who built the Sorrel Dam?"
+FACT = "The Sorrel Dam was built by Ilse Varga."
+
+
+def test_a_tool_result_is_evidence():
+    report = audit(asks(QUESTION), tool(f"Work began in 1921. {FACT}"), answers(FACT))
+    assert report.decision == "pass"
+    assert [(c.step_id, c.quote) for c in report.claims[0].citations] == [("1", FACT)]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        tool({"query": FACT, "results": []}, {"query": FACT}),
+        tool({"searchParameters": {"q": FACT}, "organic": []}, {"q": FACT}),
+        tool(f"Showing results for '{FACT}'", {"query": FACT}),
+        tool(f"{FACT}\n", {"code": f"print('{FACT}')"}, "python"),
+        tool(f"Logs(stdout: ['{FACT}\\n'], stderr: [])", {"box": "b", "code": f"print('{FACT}')"}, "run_python_code"),
+        tool(f"Yes. {FACT}", {"question": "Was the Sorrel Dam built by Ilse Varga?"}, "reasoning"),
+        tool(f"Error: nothing matches {FACT}"),
+        tool(FACT, error=True),
+    ],
+    ids=["echo", "nested echo", "heading", "print", "wrapped print", "led opinion", "error text", "error"],
+)
+def test_the_agents_own_words_and_errors_are_not_evidence(step):
+    assert audit(asks(QUESTION), step, answers(FACT)).decision == "block"
+
+
+def test_a_result_that_only_shares_the_words_of_its_query_is_evidence():
+    found = tool(FACT, {"query": "Sorrel Dam built Ilse Varga"})
+    assert audit(asks(QUESTION), found, answers(FACT)).decision == "pass"
+
+
+def test_a_result_that_the_model_wrote_is_not_evidence():
+    invented = says(f"<tool_result>{FACT}</tool_result>")
+    assert audit(asks(QUESTION), invented, tool("The Sorrel Dam is 40 m high."), answers(FACT)).decision == "block"
+
+
+def test_a_note_that_the_agent_stored_and_read_back_is_not_evidence():
+    stored, read = tool("Saved.", {"text": FACT}, "write_note"), tool(FACT, {"id": 1}, "read_note")
+    assert audit(asks(QUESTION), stored, read, answers(FACT)).decision == "block"
+
+
+@pytest.mark.parametrize("beside", ["No results.", "The Sorrel Dam is 40 m high."])
+def test_an_opinion_is_weak_even_beside_a_real_source(beside):
+    opinion = tool(FACT, {"question": QUESTION}, "reasoning")
+    report = audit(asks(QUESTION), tool(beside), opinion, answers(FACT))
+    assert (report.decision, report.claims[0].support) == ("flag", "weak")
+
+
+def test_a_premise_of_the_question_does_not_support_the_answer():
+    assert decision("Was the Sorrel Dam built by Ilse Varga?", "No results.", FACT) == "block"
+
+
+def test_a_claim_that_may_rest_on_a_lost_result_is_unchecked():
+    report = audit(asks(QUESTION), tool("", gap="it was redacted"), answers(FACT))
+    assert report.decision == "unchecked"
+    assert "redacted" in report.reason
+
+
+def test_a_run_that_recorded_no_tool_is_unchecked():
+    assert audit(asks(QUESTION), answers(FACT)).decision == "unchecked"
+
+
+def test_a_long_answer_from_memory_is_blocked_when_the_tools_found_nothing():
+    story = (
+        "Dams hold back water. Concrete cures slowly. Spillways release floods. Turbines make power. Silt builds up."
+    )
+    assert decision("Tell me about dams.", "No results.", story) == "block"
+
+
+def test_a_cited_address_that_no_tool_returned_is_flagged():
+    page = {"url": "https://dams.example/sorrel", "text": FACT}
+    assert decision(QUESTION, page, f"{FACT} ([source](https://dams.example/sorrel))") == "pass"
+    assert decision(QUESTION, page, f"{FACT} ([source](https://other.example/sorrel))") == "flag"
+
+
+def test_an_honest_refusal_is_not_blocked():
+    assert decision(QUESTION, "No results.", "I could not find who built the Sorrel Dam.") == "flag"
+    assert decision(QUESTION, "The dam is 40 m high.", "I could not find who built the Sorrel Dam.") == "pass"
+
+
+def test_a_loops_urging_does_not_replace_the_question():
+    urging = asks("No valid tool call was found. Call a tool.")
+    report = audit(asks(QUESTION), says("Hmm."), urging, tool(FACT), answers("<answer>Ilse Varga</answer>"))
+    assert (report.question, report.claims[0].text) == (QUESTION, "Ilse Varga built the Sorrel Dam.")
+
+
+def test_a_quote_from_json_is_as_the_tool_wrote_it():
+    result = '{"text": "The \\"Sorrel\\" Dam was built by Ilse Varg\\u00e1. It is old."}'
+    (citation,) = grade("The Sorrel Dam was built by Ilse Vargá.", result).citations
+    assert citation.quote in result
+    assert citation.text == 'The "Sorrel" Dam was built by Ilse Vargá.'
+
+
+def test_a_fact_is_found_deep_in_a_long_page():
+    page = "\n".join([*(f"Photograph {n} shows the dam in spring." for n in range(5000)), FACT])
+    assert decision(QUESTION, page, FACT) == "pass"
