@@ -1,6 +1,7 @@
 """One audit of a live run, from the moment that it is asked for until its report is out."""
 
 import asyncio
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _THREADS_ON_CPU = 2
 """More would take turns at the interpreter lock with the host's event loop, and finish no sooner."""
 _THREADS_ON_NETWORK = 16
+_FAILURE = re.compile(r"The (?:audit|judge) failed")
 
 
 class Pending:
@@ -109,7 +111,10 @@ class Pending:
         with recording.lock:
             case = recording.case or Case()
             recording.case = case if recording.open else None
-        return (engine.audit if final else engine.checkpoint)(self.run, judge, case)
+        report = (engine.audit if final else engine.checkpoint)(self.run, judge, case)
+        if report.decision == "unchecked" and (failure := _FAILURE.search(report.reason)):
+            warn_once(failure.group(), f"drift-otel: a run is unchecked. {report.reason}")
+        return report
 
     def _unchecked(self, reason: str) -> "Report":
         from drift_otel.engine import audit as engine

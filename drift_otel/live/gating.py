@@ -1,19 +1,19 @@
 """Runs a decorated agent and acts on the decision, whatever kind of function it is."""
 
 import inspect
+import weakref
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from drift_otel import config
-from drift_otel.live import replies
+from drift_otel.live import answers, replies
 from drift_otel.live.agents import Agent
 from drift_otel.live.audits import Pending
-from drift_otel.live.capture import capture
 from drift_otel.live.gate import Blocked, Gate, feedback, findings
 from drift_otel.live.generators import relay, relay_async
 from drift_otel.live.guard import Guard
-from drift_otel.live.scope import current_agent, here
+from drift_otel.live.scope import current_agent
 from drift_otel.live.wrapping import Invocation, Target
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ class Gatekeeper:
             result = call()
         if inspect.iscoroutine(result):
             return self._run_async(call, agent, result)
-        if inspect.isgenerator(result) or inspect.isasyncgen(result):
-            return self._stream(call, result, agent)
+        if answers.is_stream(result):
+            return self._returned_stream(call, result, agent)
         while (report := self._wait(agent, self._submit(agent, result))) and agent.open:
             with agent:
                 result = self._revised(agent, call, report)()
@@ -61,14 +61,19 @@ class Gatekeeper:
         agent = agent or self._begin(call)
         with agent:
             result = await (started or call())
-        if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        if answers.is_stream(result):
             agent.gate = replace(agent.gate, retries=0)  # Calling again would give a coroutine, not a stream.
-            return self._stream(call, result, agent)
+            return self._returned_stream(call, result, agent)
         while (report := await self._wait_async(agent, self._submit(agent, result))) and agent.open:
             with agent:
                 result = await self._revised(agent, call, report)()
         released = self._release(result, report)
         return await released if released is not result and inspect.isawaitable(released) else released
+
+    def _returned_stream(self, call: Invocation, stream: Any, agent: Agent) -> Any:
+        items = self._stream(call, answers.as_generator(stream), agent)
+        weakref.finalize(items, _abandon, agent).atexit = False
+        return answers.in_place_of(stream, items)
 
     def _stream(self, call: Invocation, inner: Any, begun: Agent | None = None) -> Any:
         """Under `flag` the items pass as they come. Under any other gate none passes before the decision."""
@@ -123,11 +128,14 @@ class Gatekeeper:
 
     def _repeats(self, call: Invocation) -> bool:
         """Whether this is the invocation in progress, seen again through a second decorator that adds no gate."""
-        outer, inside, _ = here.get()
-        if outer is None or inside or self.gate != Gate() or outer.name != self.target.name:
+        outer = current_agent()
+        if outer is None or self.gate != Gate():
             return False
-        arguments, now = outer.notes.pop("arguments", None), _identities(call)
-        return bool(arguments == now)
+        keeper, identities = outer.notes.get("invocation", (self, None))
+        return keeper.target is not self.target and identities == self._identities(call)
+
+    def _identities(self, call: Invocation) -> list[int]:
+        return [id(value) for value in (self.target.original, call.instance, *call.args, *call.kwargs.values())]
 
     def _begin(self, call: Invocation) -> Agent:
         guard, gate = Guard("picking the question"), self.gate
@@ -137,7 +145,7 @@ class Gatekeeper:
             if gate.mode == "revise" and name is None and _FEEDBACK not in self.target.parameters:
                 gate = replace(gate, retries=0)
         agent = Agent(self.target.name, asked, gate=gate, run_id=self.run_id)
-        agent.notes["arguments"] = _identities(call)
+        agent.notes["invocation"] = self, self._identities(call)
         agent.recording.guard.fault = agent.recording.guard.fault or guard.fault
         return agent
 
@@ -172,7 +180,7 @@ class Gatekeeper:
             if self.answer is not None:
                 text, gap = replies.said(self.answer(result))
             elif streamed:
-                text, gap = _joined(result)
+                text, gap = answers.joined(result)
             else:
                 text, gap = replies.said(_field(result, ("answer", "final_answer", "final_output")))
         return agent.end(text, gap)
@@ -206,21 +214,13 @@ class Gatekeeper:
         return []
 
 
-def _identities(call: Invocation) -> list[int]:
-    return [id(value) for value in (call.instance, *call.args, *call.kwargs.values())]
-
-
 def _field(value: object, names: tuple[str, ...]) -> object:
     """The field of a dict or a record that has one of the names, or else the whole value."""
     fields = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
     return next((fields[name] for name in names if fields.get(name) is not None), value)
 
 
-def _joined(items: list[Any]) -> tuple[str, str]:
-    reply, gap = replies.Reply(), ""
-    for item in items:
-        if not reply.take(item):
-            text, lost = capture(item)
-            reply.take(text if isinstance(item, bytes) else f"{text}\n")
-            gap = gap or lost
-    return reply.text, gap
+def _abandon(agent: Agent) -> None:
+    """Ends an agent whose stream was dropped before its first item was asked for."""
+    if not agent.attempts:
+        agent.fail(GeneratorExit())

@@ -31,6 +31,7 @@ class Target:
             raise TypeError(f"expected a function, not {function!r}; options go by keyword, as in name=...")
         named = inner.func if isinstance(inner, functools.partial) else inner
         self.name: str = name or getattr(named, "__name__", type(named).__name__)
+        self.original = inspect.unwrap(inner)
         self.style = _style(inner)
         self.is_bound = inspect.ismethod(inner)
         try:

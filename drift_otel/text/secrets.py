@@ -46,6 +46,7 @@ _SURE_NAME = re.compile(
 _BARE = re.compile(r"""[^\s"'\\&,;<>(){}\[\]?]+""", re.ASCII)
 _REST_OF_LINE = re.compile(r"""[^\r\n"'\\]+""")
 _UNBROKEN = re.compile(r"[A-Za-z0-9+]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_DIGIT, _LETTER = re.compile("[0-9]"), re.compile("[A-Za-z]")
 _NO_VALUE = frozenset(("none", "null", "true", "false", "string", "required", "optional"))
 _GLIMPSE = 120
 
@@ -163,4 +164,4 @@ def _is_not_a_word(value: str) -> bool:
 
 
 def _is_mixed(value: str) -> bool:
-    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+    return bool(_DIGIT.search(value) and _LETTER.search(value))

@@ -1,0 +1,1 @@
+from tests.live.conftest import seen  # noqa: F401
