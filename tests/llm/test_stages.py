@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from typing import get_args
 
 import pytest
 from click.testing import CliRunner
@@ -9,6 +10,7 @@ from drift_otel.cli import main
 from drift_otel.engine import audit
 from drift_otel.engine.case import Case
 from drift_otel.judges.llm import LLMJudge
+from drift_otel.report import Fault
 from drift_otel.run import Run, Step
 
 OPENED = "The Tessel Viaduct opened in 1931."
@@ -194,3 +196,15 @@ def test_the_ablation_adds_one_stage_at_a_time_and_no_gold_is_sent(server, tmp_p
     assert "GOLDEN" not in json.dumps(server.requests)
     [reason] = json.loads((tmp_path / "p.jsonl").read_text())["reasons"]
     assert reason == {"span_id": "s2", "reason": f'No source says so. Claim c1 is "{BUILT}" Because.'}
+
+
+def test_the_keeper_cannot_unlabel_a_failed_search(server, judged, research):
+    labels = [{"span": "s002", "stage": "verify", "kind": "exploration"}]
+    server.script["keeper"] = [{"claims": [server.claim(OPENED)], "labels": labels}]
+    failed = judged(research(results=("Error: timed out", OPENED))).spans[1]
+    assert (failed.stage, failed.kind) == ("verify", "failed_search")
+
+
+def test_every_fault_is_explained_to_the_tracer(delegating, judged):
+    judged(DELEGATED)
+    assert all(f"({fault})" in delegating.requests[-1]["messages"][0]["content"] for fault in get_args(Fault))

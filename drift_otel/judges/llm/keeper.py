@@ -50,9 +50,14 @@ def keep(model: Model, case: Case, step: Step) -> list[Entry]:
 
 
 def labelled(case: Case, spans: Sequence[Span]) -> list[Span]:
-    """The spans with the stages and kinds that the Keeper gave them."""
+    """The spans with the stages and kinds from the Keeper. It sees no results, so a failed search stays one."""
     labels = case.scratch.get("llm.labels", {})
-    return [s.model_copy(update=labels[s.id].model_dump(exclude={"span"})) if s.id in labels else s for s in spans]
+
+    def relabelled(span: Span) -> Span:
+        kind = span.kind if span.kind == "failed_search" else labels[span.id].kind
+        return span.model_copy(update={"stage": labels[span.id].stage, "kind": kind})
+
+    return [relabelled(span) if span.id in labels else span for span in spans]
 
 
 def _data(model: Model, case: Case, step: Step, spans: Sequence[Span]) -> Iterator[Json]:

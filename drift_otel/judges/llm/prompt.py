@@ -44,7 +44,8 @@ class Request(Generic[Reply]):
     def messages(self, complaint: str = "") -> list[Json]:
         again = _text("again").format(complaint=complaint) if complaint else ""
         common = _text("common").format(shape=_shape(self.schema))
-        instructions = "\n\n".join(filter(None, (_text(self.stage), common, again)))
+        faults = _text("faults") if '"fault"' in common else ""
+        instructions = "\n\n".join(filter(None, (_text(self.stage), faults, common, again)))
         return [{"role": "system", "content": instructions}, {"role": "user", "content": encode(self.data)}]
 
     def parse(self, content: str) -> Reply:

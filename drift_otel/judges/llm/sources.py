@@ -96,7 +96,10 @@ def locate(sources: Sequence[Source], source_id: str, quote: str) -> list[Citati
 
 def _then_latest(ranked: Iterable[Passage], evidence: Evidence) -> Iterator[Passage]:
     yield from ranked
-    yield from (passage for passage in reversed(evidence.passages[-200:]) if passage.step.kind != "user")
+    for passage in reversed(evidence.passages[-200:]):
+        is_tag = passage.piece.field is not None and len(passage.terms) < 3  # Such as a hit's id or score.
+        if passage.step.kind != "user" and not is_tag:
+            yield passage
 
 
 def _holding(passages: Sequence[Passage], fragment: list[str]) -> list[Passage]:

@@ -1,6 +1,6 @@
 """The Dependency Tracer: walks the claim graph back from the answer, and has the model say what went wrong."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from drift_otel.engine import tracer
 from drift_otel.engine.case import Case, Entry, Ledger
@@ -25,7 +25,7 @@ def trace(model: Model, case: Case, spans: list[Span], ledger: Ledger, path: Seq
     if not doubtful:
         return spans
     ids = {entry.id for entry in doubtful}
-    errors = _ask(model, case, spans, [described(entry, path) for entry in doubtful], ids)
+    errors = _ask(model, case, spans, [described(entry, ids) for entry in doubtful], ids)
     if not errors and blocks(ledger, path):
         return tracer.trace(spans, ledger, path)
     return marked(spans, errors)
@@ -41,7 +41,7 @@ def blocks(ledger: Ledger, path: Sequence[str]) -> bool:
     return any(v.support in ("missing", "conflicting") for i in path if (v := ledger[i].verdict))
 
 
-def described(entry: Entry, path: Sequence[str]) -> Json:
+def described(entry: Entry, shown: Collection[str]) -> Json:
     data = {
         "id": entry.id,
         "text": entry.text,
@@ -50,7 +50,7 @@ def described(entry: Entry, path: Sequence[str]) -> Json:
         "raised": entry.introduced_at,
         "committed": entry.consequential_at,
         "reused": entry.used_by,
-        "rests_on": [other for other in entry.rests_on if other in path],
+        "rests_on": [other for other in entry.rests_on if other in shown],
     }
     return {key: value for key, value in data.items() if value}
 
