@@ -126,9 +126,11 @@ def _checkpoint(case: Case, judge: Judge, step: Step, ledger: Ledger | None = No
         ledger.update({entry.id: entry for entry in entries})
         path = tracer.path_from(ledger, entries)
         # Later evidence can clear an earlier flag, so all but what is settled is graded again.
-        doubtful = [ledger[i] for i in path if not (v := ledger[i].verdict) or v.support != "direct"]
+        doubtful = [ledger[i] for i in path if not ledger[i].direct]
         for entry, verdict in zip(doubtful, seeker.seek(case, judge, doubtful), strict=True):
             ledger[entry.id] = replace(entry, verdict=verdict)
+        ledger.update({i: tracer.freed(ledger, ledger[i]) for i in path})
+        path = tracer.path_from(ledger, entries)
         final = {entry.id for entry in entries} if step.kind == "answer" else set()
         claims = [_claim(ledger[i], "finalized" if i in final else "consequential", True) for i in path]
         decision, reason = decide(claims, step, case.evidence)

@@ -41,7 +41,13 @@ class Entry:
     consequential_at: str | None = None
     used_by: tuple[str, ...] = ()
     rests_on: tuple[str, ...] = ()
+    restates: tuple[str, ...] = ()
+    """Those of `rests_on` that it only repeats. Once it has a source of its own, it no longer needs them."""
     verdict: Verdict | None = None
+
+    @property
+    def direct(self) -> bool:
+        return self.verdict is not None and self.verdict.support == "direct"
 
 
 Ledger = dict[str, Entry]

@@ -137,10 +137,26 @@ class Evidence:
             unique.setdefault(passage.text, passage)
         return list(unique.values())[:limit]
 
-    def cover(self, wanted: Collection[str], limit: int) -> list[Passage]:
+    def holding(self, required: Collection[str], wanted: Collection[str]) -> Passage | None:
+        """Of the passages that hold most of the required terms, the one that covers most of the wanted."""
+        rarest = min(
+            (term for term in sorted(required) if term in self), key=lambda t: len(self._postings[t]), default=""
+        )
+
+        def merit(passage: Passage) -> tuple[bool, int, float]:
+            own = {*passage.terms, *terms(passage.title)}
+            return (
+                not passage.opinion,
+                len(own.intersection(required)),
+                sum(map(self.weight, sorted(own & set(wanted)))),
+            )
+
+        return max(self.containing(rarest), key=merit, default=None)
+
+    def cover(self, wanted: Collection[str], limit: int, first: Passage | None = None) -> list[Passage]:
         """The best passage, then those that add most of what is still uncovered: the hops of a claim."""
-        chosen: list[Passage] = []
-        left = set(wanted)
+        chosen = [first] if first else []
+        left = set(wanted).difference(*((*p.terms, *terms(p.title)) for p in chosen))
         while left and len(chosen) < limit:
             near = [*self.search(wanted, 12), *self.search(left, 6)] if chosen else self.search(wanted, 1)
             best = max(near, key=lambda p: self._gain(p, left, wanted, chosen), default=None)

@@ -10,9 +10,10 @@ from drift_otel.engine.provenance import premises
 from drift_otel.engine.statements import Statement
 from drift_otel.report import ClaimType
 from drift_otel.run import Step
+from drift_otel.text.lexicon import pattern
 from drift_otel.text.words import content_terms, is_number, names, negated
 
-MOST_AT_HANDOFF = 6
+MOST_AT_HANDOFF = 4
 """A report's other sentences are checked if the answer repeats them."""
 MOST_BESIDE_ANSWER = 2
 MOST_IN_SHORT_ANSWER = 3
@@ -72,6 +73,7 @@ def _drafts(step: Step, task: str) -> list[Entry]:
 
 def _decisive(said: list[Statement], task: str, most: int) -> list[Statement]:
     """The statements that say most about the task, in their own order, without ones that repeat another."""
+    said = [s for s in said if not pattern("working").search(s.text)] or said
     if len(said) <= most:
         return said
     asked = set(content_terms(task))
@@ -80,7 +82,7 @@ def _decisive(said: list[Statement], task: str, most: int) -> list[Statement]:
         text = said[index].text
         found = set(content_terms(text))
         new = specifics(text) - asked
-        return len(found & asked) / (len(found) + 4) + 0.15 * min(len(new), 2) + 0.5 / (1 + index)
+        return len(found & asked) / (len(found) + 4) + 0.15 * min(len(new), 2) + 0.5 / (1 + index) - len(found) / 100
 
     chosen: list[int] = []
     seen: set[str] = set()

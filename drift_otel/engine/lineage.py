@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from drift_otel.engine import statements
 from drift_otel.engine.case import Case, Entry
-from drift_otel.engine.tools import argument_text
+from drift_otel.engine.provenance import asks
+from drift_otel.engine.tools import argument_text, purpose
 from drift_otel.run import Step
 from drift_otel.text.words import content_terms, has_cjk, is_number, names, terms
 
@@ -56,12 +57,15 @@ class Lineage:
         commit = next((i for i, mention in enumerate(found) if mention.commits), len(found))
         committed, *reused = dict.fromkeys([*spans[commit:], here])
         earlier = self._case.ledger.get(entry.id)
+        inputs = dict.fromkeys(self._inputs(entry, keys))
+        restated = tuple(other for other in self._restated(entry, keys, whole) if other not in inputs)
         return replace(
             entry,
             introduced_at=earlier.introduced_at if earlier else next(iter(spans), here),
             consequential_at=committed,
             used_by=tuple(reused),
-            rests_on=tuple(self._foundations(entry, keys, whole)),
+            rests_on=(*inputs, *restated),
+            restates=restated,
         )
 
     def guesses(self) -> Iterator[Entry]:
@@ -70,7 +74,8 @@ class Lineage:
             return
         delivered = {*terms(self._step.output), *self._asked}
         left = (m for m in self._mentions if m.step.kind == "llm" and not m.commits and not has_cjk(m.text))
-        guesses = (m for m in left if len(m.text) < 120 and len(specifics(m.text) - delivered) >= 2)
+        short = (m for m in left if len(m.text) < 100 and not asks(m.text))
+        guesses = (m for m in short if len(specifics(m.text) - delivered) >= 2)
         for mention, _ in zip(guesses, range(MOST_GUESSES), strict=False):
             yield Entry("", mention.text, "entity", "guess", introduced_at=self._case.span_of[mention.step.id])
 
@@ -78,19 +83,27 @@ class Lineage:
         stated = set(content_terms(entry.value)) if entry.value else specifics(entry.text)
         return stated - self._asked
 
-    def _foundations(self, entry: Entry, keys: set[str], whole: set[str]) -> Iterator[str]:
-        """Handed-over claims that this one restates, or that went into the call that produced it."""
-        handed = [other for other in self._handed if other.id != entry.id]
-        producers = [
-            set(terms(argument_text(step.input)))
-            for step in (self._producers(keys) if handed and keys else ())
-            if step.agent == self._step.agent or step.kind == "handoff"
-        ]
-        for other in handed:
-            theirs, their_whole = self._keys(other), set(content_terms(other.text))
-            alike = _restates(frozenset(their_whole), keys, whole) and (not entry.value or len(theirs - keys) <= 2)
-            if alike or (theirs and (theirs <= keys or any(theirs <= sent for sent in producers))):
+    def _restated(self, entry: Entry, keys: set[str], whole: set[str]) -> Iterator[str]:
+        """The first handed-over claim that says as much, and those whose names and figures were all taken over."""
+        found = False
+        for other in self._handed:
+            alike = not found and _restates(frozenset(content_terms(other.text)), keys, whole)
+            found |= alike
+            if other.id != entry.id and (alike or set() < self._keys(other) <= keys):
                 yield other.id
+
+    def _inputs(self, entry: Entry, keys: set[str]) -> Iterator[str]:
+        """Handed-over claims that went into the call that produced this one."""
+        for step in self._producers(keys) if self._handed and keys else ():
+            if step.agent == self._step.agent or step.kind == "handoff":
+                sent = set(terms(argument_text(step.input)))
+                operands = set(filter(is_number, sent)) if purpose(step.name) == "compute" else set()
+                for other in self._handed:
+                    theirs = self._keys(other)
+                    supplied = {number for number in theirs & operands if len(number) > 1}
+                    operands -= supplied
+                    if other.id != entry.id and (supplied or set() < theirs <= sent):
+                        yield other.id
 
     def _producers(self, keys: set[str]) -> list[Step]:
         """The first call whose result holds the keys, and the handoffs that reported them."""

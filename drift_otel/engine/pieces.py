@@ -17,6 +17,8 @@ _JSON_TOKEN = re.compile(r'\s*("(?:[^"\\]++|\\.)*+"|[{}\[\]:,]|-?\d[\d.eE+-]*|tr
 _ESCAPED = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\u[0-9a-f]{4}|\\.", re.IGNORECASE | re.DOTALL)
 _HEADING = re.compile(r"(?:#{1,6} |(?:\(.{1,20}\) )?title: *)(.{2,120})$", re.IGNORECASE)
 _LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\s]{0,2000}\)")
+_TAG = re.compile(r"""</?[a-z][a-z0-9]{0,9}(?: +[\w:-]+="[^"<>]{0,500}"){0,20} */?>""")
+_DESCRIPTION = re.compile(r' (?:alt|content)="([^"]*)"')
 _RULE = re.compile(r"[\s|:-]+")
 _RANK = re.compile(r"\w*(?:score|distance|similarity|relevance) -?\d+\.\d{5,}", re.IGNORECASE)
 _SCALARS = {"true": "yes", "false": "no", "null": "unknown"}
@@ -127,7 +129,12 @@ def _prose(frame: Frame, document: Document, offset: int) -> Iterator[Piece]:
 
 def _readable(text: str) -> str:
     text = _LINK.sub(r"\1", text) if "](" in text else text
+    text = " ".join(_TAG.sub(_described, text).split()) if "<" in text else text
     return text.replace("**", "").replace('""', '"').strip("#*- \t")
+
+
+def _described(tag: re.Match[str]) -> str:
+    return f" {' '.join(_DESCRIPTION.findall(tag.group()))} "
 
 
 def _json(frame: Frame, document: Document) -> Iterator[Piece]:

@@ -8,8 +8,8 @@ from drift_otel.engine.pieces import Piece
 from drift_otel.engine.tools import argument_text, is_opinion, looks_outside, purpose
 from drift_otel.run import Step
 from drift_otel.text import sentences
-from drift_otel.text.lexicon import pattern
-from drift_otel.text.words import URL, terms, tokens
+from drift_otel.text.lexicon import pattern, word_set
+from drift_otel.text.words import URL, is_number, terms, tokens
 
 _QUOTED = re.compile(r"""(?<!\w)['"“‘`](?=([^'"“”‘’`]{3,600})['"”’`])""")
 _ERROR_OBJECT = re.compile(r'\s*\{[^{}]{0,300}?"(?:error|errors)"\s*:\s*(?:"[^"]|\{\s*"|\[\s*["{]|true)')
@@ -30,6 +30,7 @@ class OwnWords:
 
     def __init__(self) -> None:
         self._reported: set[tuple[str, ...]] = set()
+        self._asked: set[tuple[str, ...]] = set()
 
     def add(self, step: Step) -> None:
         """Remembers a sub-agent's report, or text that the agent gave a tool to keep."""
@@ -53,8 +54,10 @@ class OwnWords:
         for piece in pieces.cut(step.output):
             text = piece.text if piece.field is None else str(piece.field.value)
             found = terms(URL.sub(" ", piece.text))
-            if not found or (step.kind == "user" and asks(text)):
-                continue
+            if step.kind == "user" and asks(text):
+                self._asked.add(tuple(tokens(text)))
+            if not found or (self._asked and asks(text) and tuple(tokens(text)) in self._asked):
+                continue  # The question is no evidence, even where a page repeats it.
             if step.kind == "tool":
                 said = tokens(text)
                 if tuple(said) in self._reported and not (piece.document.url or looks_outside(step.name)):
@@ -62,7 +65,7 @@ class OwnWords:
                 words = " ".join(said)
                 if _adds_nothing(piece, found, sent_terms, is_code) and (rewords or words in sent_words):
                     continue
-                if _wraps(text, words, literals, is_code):
+                if _wraps(text, words, literals, is_code) or _heads_results(found, sent_terms):
                     continue
                 if len(text) < 200 and piece.field is None and pattern("failure").match(text):
                     continue
@@ -77,8 +80,8 @@ def asks(sentence: str) -> bool:
 def premises(question: str) -> str:
     """The part of a prompt that poses the task, without the instructions around it."""
     text = re.split(r"(?i)\b(?:question|task)\s*:\s*", question)[-1].strip() or question
-    asked = [s for s in sentences.split(text[:4000]) if s.rstrip("\"'”) ").endswith(("?", "？"))]
-    return text if len(text) < 400 or not asked else asked[0]
+    ends = [end for _, end in sentences.spans(text[:4000]) if text[:end].rstrip("\"'”) ").endswith(("?", "？"))]
+    return text if len(text) < 400 or not ends else text[: ends[-1]]
 
 
 def _adds_nothing(piece: Piece, found: list[str], sent: set[str], is_code: bool) -> bool:
@@ -86,6 +89,15 @@ def _adds_nothing(piece: Piece, found: list[str], sent: set[str], is_code: bool)
         value = terms(str(piece.field.value))
         return len(value) > 2 and sent.issuperset(value) and not piece.document.url
     return sent.issuperset(found) and (is_code or (len(found) > 1 and not piece.document.url))
+
+
+def _heads_results(found: list[str], sent: set[str]) -> bool:
+    """Whether a line is the query under a search page's label, as in "Title: <query> - Search"."""
+    own = {term for term in found if term not in sent}
+    words = {term for term in own if not is_number(term)}
+    labels = set(terms(" ".join(word_set("search_page"))))
+    counts_hits = "result" in words
+    return len(set(found) - own) > 2 and bool(words) and words <= labels and (own == words or counts_hits)
 
 
 def _wraps(text: str, said: str, literals: list[str], is_code: bool) -> bool:

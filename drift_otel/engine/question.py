@@ -35,7 +35,7 @@ def is_yes_no(answer: str) -> bool:
 def join(question: str, answer: str) -> str:
     """("In what year did the bridge open?", "1958") gives "The bridge open in 1958.", which a model reads well."""
     parts = sentences.split(question[:2000]) or [""]
-    asked = next((s for s in reversed(parts) if s.endswith(("?", "？"))), parts[0]).rstrip("?？. ")
+    asked = next((s for s in reversed(parts) if s.rstrip("\"'”)").endswith(("?", "？"))), parts[0]).rstrip("?？. ")
     answer = answer.rstrip(". ")
     if not asked:
         return answer

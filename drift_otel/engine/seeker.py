@@ -1,18 +1,23 @@
 """The Support Seeker: has the judge grade claims, then holds every verdict to the evidence rules."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from drift_otel.engine.case import Case, Entry
 from drift_otel.engine.evidence import Evidence
 from drift_otel.engine.lineage import specifics
+from drift_otel.engine.tools import argument_text, purpose
 from drift_otel.errors import JudgeError
 from drift_otel.report import Citation, Verdict
+from drift_otel.text.lexicon import word_set
 from drift_otel.text.sentences import shorten
-from drift_otel.text.words import content_terms
+from drift_otel.text.words import content_terms, terms
 
 if TYPE_CHECKING:
     from drift_otel.engine.judge import Judge
+
+_OPERAND = re.compile(r"(?:= |[+*] ?| [-/] |\(|\")([1-9]\d{2,11})(?=\s|$|[+*/)\"])")
 
 MOST_CLAIMS = 500
 _SHORTEST_CONTEXT = 1500
@@ -24,7 +29,7 @@ def seek(case: Case, judge: "Judge", entries: Sequence[Entry]) -> list[Verdict]:
     if len(verdicts) != len(entries[:MOST_CLAIMS]):
         raise JudgeError(f"it graded {len(verdicts)} of {len(entries)} claims")
     beyond = Verdict(support="unchecked", reason=f"Only the first {MOST_CLAIMS} claims of a text are checked.")
-    checked = [_enforce(case.evidence, entry, verdict) for entry, verdict in zip(entries, verdicts, strict=False)]
+    checked = [_enforce(case, entry, verdict) for entry, verdict in zip(entries, verdicts, strict=False)]
     return checked + [beyond] * (len(entries) - len(checked))
 
 
@@ -33,7 +38,8 @@ def has_sources(evidence: Evidence) -> bool:
     return any(s.kind != "user" or len(s.output) > _SHORTEST_CONTEXT for s in evidence.steps.values())
 
 
-def _enforce(evidence: Evidence, entry: Entry, verdict: Verdict) -> Verdict:
+def _enforce(case: Case, entry: Entry, verdict: Verdict) -> Verdict:
+    evidence = case.evidence
     citations = tuple(c for c in verdict.citations if _occurs(evidence, c))
     verdict = verdict.model_copy(update={"citations": citations})
     if verdict.support in ("direct", "conflicting"):
@@ -49,6 +55,8 @@ def _enforce(evidence: Evidence, entry: Entry, verdict: Verdict) -> Verdict:
         if not has_sources(evidence):
             return _unchecked("No tool call or source was recorded, so there is nothing to check it against.")
     if verdict.support == "direct":
+        if operand := _unsourced_operand(evidence, citations[0], case.question):
+            return _weak(verdict, f"It was computed from {operand}, which no source gives.")
         for url in entry.urls:
             if doubt := _doubt_about(url, evidence, entry):
                 return _weak(verdict, f"It cites {shorten(url, 80)}, {doubt}.")
@@ -64,6 +72,19 @@ def _needs_opinion(evidence: Evidence, entry: Entry, citations: Sequence[Citatio
     )
     supplied = (opined - sourced).intersection(content_terms(entry.text))
     return len(opinions) == len(citations) or len(supplied) > 1 or not supplied.isdisjoint(specifics(entry.text))
+
+
+def _unsourced_operand(evidence: Evidence, citation: Citation, question: str) -> str:
+    """A figure that the agent typed into the code whose output is cited, and that came from nowhere."""
+    step = evidence.steps[citation.step_id]
+    if step.kind != "tool" or purpose(step.name) != "compute":
+        return ""
+    for operand in _OPERAND.findall(argument_text(step.input)):
+        (term,) = terms(operand)
+        sourced = any(passage.step is not step for passage in evidence.containing(term))
+        if not (sourced or term in terms(question) or term in word_set("constants") or not term.strip("01")):
+            return str(operand)
+    return ""
 
 
 def _doubt_about(url: str, evidence: Evidence, entry: Entry) -> str:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from drift_otel.report import Span, SpanKind, Stage
 
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+")
+_SITE = re.compile(r"https?:\\?/\\?/(?:www\.)?([\w.-]+)")
 _VALUE = re.compile(r'"([^"]{2,})"')
 
 
@@ -25,13 +26,16 @@ class _Open:
     purpose: Purpose | None = None
     arguments: str = ""
     target: frozenset[str] = frozenset()
+    site: str = ""
+    """Where the pages that were read are."""
 
 
 class Segmenter:
     """Chooses a step's span from what is known before the step runs, so that a live span can be given its parent.
 
     A model call stays with the result that it reads. A search opens a span unless it rewrites the last query;
-    reading what the search found stays with it. A report or an answer is a span of its own.
+    reading what the search found stays with it, until the agent turns to another site or searches again.
+    A report or an answer is a span of its own.
     """
 
     def __init__(self) -> None:
@@ -44,20 +48,20 @@ class Segmenter:
             self._open.pop(agent.rpartition("/")[0], None)  # The parent now has something new to weigh.
             return self._next_id()
         span = self._open.get(agent)
-        if span is None or span.objective != objective:
-            span = self._open[agent] = _Open(self._next_id(), objective)
-        elif kind == "tool" and span.purpose is None and not objective:
+        if span is None or span.objective != objective or (kind == "tool" and span.purpose is None and not objective):
             span = self._open[agent] = _Open(self._next_id(), objective)
         if kind != "tool" or objective or (span.purpose and arguments == span.arguments):
             return span.id
 
         wanted = purpose(name)
-        if wanted == "read" and span.purpose in ("search", "read"):
+        site = _site(arguments) if wanted == "read" else ""
+        if wanted == "read" and span.purpose in ("search", "read") and (not site or span.site in ("", site)):
+            span.site = site or span.site
             return span.id
         target = _target(arguments) if wanted == "search" else frozenset()
-        if span.purpose and (wanted != span.purpose or _moved(span.target, target)):
+        if span.purpose and (wanted != span.purpose or span.site or _moved(span.target, target)):
             span = self._open[agent] = _Open(self._next_id(), objective)
-        span.purpose, span.arguments, span.target = wanted, arguments, target
+        span.purpose, span.arguments, span.target, span.site = wanted, arguments, target, site
         return span.id
 
     def _next_id(self) -> str:
@@ -67,6 +71,11 @@ class Segmenter:
 
 def _target(arguments: str) -> frozenset[str]:
     return frozenset(_WORD.findall(argument_text(arguments[:300]).lower())) - word_set("stop")
+
+
+def _site(arguments: str) -> str:
+    address = _SITE.search(arguments, 0, 300)
+    return address[1] if address else ""
 
 
 def _moved(old: frozenset[str], new: frozenset[str]) -> bool:

@@ -19,7 +19,7 @@ _MARKED = re.compile(
     r"|^[#* ]{0,8}(?:final|the) answer(?: is)?[* ]{0,4}(?::|$)[*\s]{0,8}(?!\\boxed)([^\n]{1,2000})",
     re.DOTALL | re.IGNORECASE | re.MULTILINE,
 )
-_BULLET = re.compile(r"^\s*(?:[-*•+>]|\d{1,3}[.)]|step \d+\s*[:.])\s*", re.IGNORECASE)
+_BULLET = re.compile(r"^\s*(?:[-–*•+>]|\d{1,3}[.)]|step \d+\s*[:.])\s*", re.IGNORECASE)
 _LINK = re.compile(r"\(?\[([^\[\]]{0,300})\]\((https?://[^()\s]{1,2000})\)\)?")
 _PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!['’])|(His|Her|Its|Their)\b")
 _VERB = r"(?:is|are|was|were|ha[sd]|have|[a-z]+ed)\b"
@@ -118,7 +118,7 @@ def _statement(sentence: str) -> Iterator[Statement]:
     text = _LINK.sub(lambda link: "" if link.group().startswith("(") or link[1].isdigit() else link[1], sentence)
     text = pattern("reference_mark").sub("", re.sub(r"[(<]\s*(?:\w+:? )?[)>]", "", URL.sub("", text)))
     text = _without_lead_in(re.sub(r"\s+(?=[.,]\s*$)", "", text).strip())
-    if text.endswith((":", "：")) and not re.search(r"\d{2}", text):
+    if text.endswith((":", "：")) and (not re.search(r"\d{2}", text) or _PRESENTING.search(text)):
         return  # It introduces a list.
     if not asserts(text):
         # "I could not find the date, but X designed it" still says who designed it.
@@ -132,7 +132,7 @@ def _subject(sentence: str) -> str:
     for name in names(sentence)[:1]:
         if (start := sentence.find(name)) <= len("The "):
             noun = _NOUN.match(sentence, start + len(name))
-            return sentence[: noun.end()] if noun else name
+            return sentence[: noun.end()] if noun else re.sub("['’]s$", "", name)
     return ""
 
 

@@ -1,6 +1,7 @@
 """The Dependency Tracer: walks back from the answer, and marks the spans that carried a badly supported claim to it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from drift_otel.engine.case import Entry, Ledger
 from drift_otel.report import Fault, Span
@@ -16,6 +17,13 @@ def path_from(ledger: Ledger, delivered: Iterable[Entry]) -> list[str]:
                 path[other] = None
                 pending.append(other)
     return list(path)
+
+
+def freed(ledger: Ledger, entry: Entry) -> Entry:
+    """A directly supported claim, without the doubtful ones that it only repeated. Their flourishes are not its own."""
+    if not entry.direct:
+        return entry
+    return replace(entry, rests_on=tuple(i for i in entry.rests_on if i not in entry.restates or ledger[i].direct))
 
 
 def culprits(ledger: Ledger, path: Sequence[str]) -> list[Entry]:

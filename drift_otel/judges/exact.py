@@ -1,15 +1,13 @@
 """Checks that need no model, and that a small model gets wrong: figures, dates, arithmetic, names and quotations."""
 
-import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from drift_otel.engine.evidence import Evidence, Passage, read
-from drift_otel.judges import fields, schedule
+from drift_otel.judges import fields, figures, schedule
 from drift_otel.judges.mismatch import Findings, Mismatch
 from drift_otel.text import quantities
 from drift_otel.text.lexicon import word_set
-from drift_otel.text.quantities import Quantity
 from drift_otel.text.words import content_terms, is_number, names, negated, terms
 
 _QUOTATION = re.compile(r'["“]([^"“”]{0,300})["”]')
@@ -17,15 +15,9 @@ _LABEL = re.compile(r"^[^:.]{1,40}: (?=[A-Z])")
 _NUMBERING = re.compile(
     r"(?:\b(?:steps?|passages?|sources?|method|option|out of) \d+(?: and \d+)?|\b\d+ steps\b|(?<![\d(])\b\d\))", re.I
 )
-_DERIVED = re.compile(
-    r"\b(?:total|together|sum|combined|altogether|difference|apart|average|mean|times|product|ratio|share|increase|"
-    r"decrease|more|fewer|less|older|younger|later|earlier|longer|aged?|grew|rose|fell|per)\b|[=+×÷]",
-    re.IGNORECASE,
-)
 _CONTRAST = re.compile(r"\b(?:while|whereas|but|unlike)\b")
 _MOST_SCANNED = 100_000
 _PEOPLES = ("", "a", "n", "an", "ian", "es", "ish", "i")
-_TOTAL = re.compile(r"\b(?:total|together|sum|combined|altogether|difference)\b|=", re.IGNORECASE)
 
 
 def check(text: str, evidence: Evidence, given: str = "") -> Findings:
@@ -36,83 +28,7 @@ def check(text: str, evidence: Evidence, given: str = "") -> Findings:
     found = fields.check(text, evidence) + schedule.check(text, evidence)
     given = " ".join([given, *sorted(found.confirmed)])
     wording = (*_negation(text, wanted, near), *_names(text, evidence, given), *_quotations(text, evidence, given))
-    return found + _figures(text, wanted, near, evidence, given) + Findings(wording)
-
-
-def _figures(text: str, wanted: set[str], near: list[Passage], evidence: Evidence, given: str) -> Findings:
-    stated = quantities.find(text)[:24]
-    if not stated:
-        return Findings()
-    words = {term for term in wanted if not is_number(term)} - {t for q in stated for t in terms(q.text)}
-    sourced = {p: quantities.find(p.text) for p in near}
-    asked = quantities.find(given)
-    homes = {figure: _home(figure, words, sourced, evidence) for figure in stated}
-    inputs = [figure for figure in stated if homes[figure] or any(map(figure.states, asked))]
-    mismatches, confirmed, passages = [], set(), []
-    for figure in stated:
-        home = homes[figure]
-        rival = _rival(figure, stated, words, sourced)
-        if rival and (home is None or _share(words, home) < 0.3 * _share(words, rival[0])):
-            reason = f"The source says {rival[1].text}, not {figure.text}."
-            mismatch = Mismatch("figure_differs", reason, (rival[0],), "extraction_parsing")
-        elif figure in inputs:
-            confirmed.update(terms(figure.text))
-            passages += [home] if home else []
-            continue
-        else:
-            mismatch = Mismatch("figure", f"No source gives the figure {figure.text.rstrip('.')}.")
-        if home is None and _DERIVED.search(f"{text} {given}"):
-            pool = inputs if len(inputs) > 1 else [*inputs, *(q for p in near[:4] for q in sourced[p])][:8]
-            if any(map(figure.covers, _results(pool))):
-                confirmed.update(terms(figure.text))
-                continue
-            if len(inputs) > 1 and len(inputs) == len(stated) - 1 and _TOTAL.search(text):
-                reason = f"{figure.text} does not follow from {' and '.join(q.text for q in inputs)}."
-                mismatch = Mismatch("arithmetic", reason, tuple(filter(None, map(homes.get, inputs))), "calculation")
-        mismatches.append(mismatch)
-    return Findings(tuple(mismatches), frozenset(confirmed), tuple(passages))
-
-
-def _home(figure: Quantity, words: set[str], near: dict[Passage, list[Quantity]], evidence: Evidence) -> Passage | None:
-    """The passage that gives a figure, and shares most of the claim's words."""
-    homes = [p for p, found in near.items() if any(map(figure.states, found))]
-    for term in filter(is_number, terms(figure.text)):
-        spelled = sorted(evidence.containing(term), key=lambda p: -len(words.intersection(p.terms)))[:8]
-        homes += [p for p in spelled if any(map(figure.states, quantities.find(p.text)))]
-    return max(homes, key=lambda p: _share(words, p), default=None)
-
-
-def _rival(
-    figure: Quantity, stated: list[Quantity], words: set[str], near: dict[Passage, list[Quantity]]
-) -> tuple[Passage, Quantity] | None:
-    """A passage that says what the claim says, with another figure in that place."""
-    for passage, found in near.items():
-        if (
-            not passage.opinion
-            and len(words) > 1
-            and _share(words, passage) >= 0.7
-            and not any(map(figure.states, found))
-        ):
-            for other in found:
-                if figure.rivals(other) and not any(q.states(other) for q in stated):
-                    return passage, other
-    return None
-
-
-def _share(words: set[str], passage: Passage) -> float:
-    return len(words & {*passage.terms, *terms(passage.title)}) / max(1, len(words))
-
-
-def _results(inputs: Sequence[Quantity]) -> Iterator[float]:
-    values = [q.value for q in inputs]
-    for size in range(2, len(values) + 1):
-        for group in itertools.combinations(values[:8], size):
-            yield sum(group)
-            yield sum(group) / size
-    for a, b in itertools.permutations(values, 2):
-        yield from (a - b, a * b, a * b / 100)
-        if b:
-            yield from (a / b, 100 * a / b, 100 * abs(a - b) / b)
+    return found + figures.check(text, near, evidence, given) + Findings(wording)
 
 
 def _negation(text: str, wanted: set[str], near: list[Passage]) -> Iterator[Mismatch]:

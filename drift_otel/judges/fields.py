@@ -9,9 +9,9 @@ from drift_otel.text.lexicon import pattern, word_set
 from drift_otel.text.words import names, negated, terms
 
 _CLAUSE = re.compile(
-    r"[;:]|\b(?:but|while|whereas|although|though|yet|with|making|which|because|since|as (?=it|they))\b|(?=\b(?:without|rather than)\b)"
-    r"|(?:,|\band) (?=(?:it|they|there|the \w+ (?:is|are|has|does)|is|are|has|have|does|do|no|not|also|[a-z]+s (?:an?|free)"
-    r"|offers|provides|accepts|allows)\b)",
+    r"[;:]|\b(?:but|while|whereas|although|though|yet|with|making|which|because|since|as (?=it|they))\b"
+    r"|(?=\b(?:without|rather than)\b)|(?:,|\band) (?=(?:it|they|there|the \w+ (?:is|are|has|does)"
+    r"|is|are|has|have|does|do|no|not|also|[a-z]+s (?:an?|free)|offers|provides|accepts|allows)\b)",
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(

@@ -11,9 +11,14 @@ ROOM = 900
 ROOM_FOR_CONTEXT = 520
 
 
-def select(wanted: Collection[str], evidence: Evidence) -> tuple[list[Passage], list[Passage]]:
-    """The passages that cover the claim, and those with as much context as a small model reads well."""
-    cover = evidence.cover(wanted, MOST_HOPS)
+def select(
+    wanted: Collection[str], evidence: Evidence, key: Collection[str] = ()
+) -> tuple[list[Passage], list[Passage]]:
+    """The passages that cover the claim, and those with as much context as a small model reads well.
+
+    `key` has the terms that the claim turns on, such as the answer to a question. A passage that holds them leads.
+    """
+    cover = evidence.cover(wanted, MOST_HOPS, evidence.holding(key, wanted))
     chosen: dict[str, Passage] = {}
     used = 0
     for passage in _candidates(cover, wanted, evidence):

@@ -34,8 +34,12 @@ class RulesJudge(Judge):
     def assess(self, comparison: Comparison) -> Assessment:
         """How doubtful a claim is that no exact check settled."""
         doubt = scale("rules").doubt(comparison.signals, comparison.setting)
-        if comparison.setting.decisive and comparison.signals["clause_unsourced"]:
-            doubt = replace(doubt, margin=max(doubt.margin, 1.0))  # Only a model could tell that it is a paraphrase.
+        signals = comparison.signals
+        # Only a model could tell that a clause is a paraphrase, or that scattered words add up to the answer.
+        if comparison.setting.decisive and (
+            signals["clause_unsourced"] or (comparison.value and signals["in_best"] < 0.6)
+        ):
+            doubt = replace(doubt, margin=max(doubt.margin, 1.0))
         return Assessment(doubt)
 
     def _grade(self, case: Case, entry: Entry) -> Verdict:
@@ -67,7 +71,7 @@ class RulesJudge(Judge):
 
 
 def compared(case: Case, entry: Entry) -> Comparison:
-    return compare(answers.sentence(entry), entry.company, case.evidence, case.question)
+    return compare(answers.sentence(entry), entry.company, case.evidence, case.question, entry.value)
 
 
 def refutation(case: Case, entry: Entry, comparison: Comparison) -> Mismatch | None:

@@ -34,6 +34,8 @@ class Comparison:
     """Its terms that occur nowhere in the evidence."""
     signals: Signals
     setting: Setting
+    value: str
+    """The bare answer that the claim was built around, if any."""
 
     @property
     def sources(self) -> list[Passage]:
@@ -57,15 +59,18 @@ class Comparison:
         if self.signals["in_context"] < 0.3:
             return "No source says so."
         lacking = [word for word in dict.fromkeys(tokens(self.claim)) if set(terms(word)) & set(self.unsourced)]
-        if lacking and not has_cjk(self.claim):
-            return f"The sources say only part of it; none has {', '.join(f'“{word}”' for word in lacking[:4])}."
+        if len(lacking) > 3 or (lacking and has_cjk(self.claim)):
+            return "The sources say only part of it."
+        if lacking:
+            return f"The sources say only part of it; none has {', '.join(f'“{word}”' for word in lacking)}."
         return "The sources have the parts, but none makes this link."
 
 
-def compare(claim: str, company: Company, evidence: Evidence, question: str) -> Comparison:
+def compare(claim: str, company: Company, evidence: Evidence, question: str, value: str = "") -> Comparison:
     said = content_terms(claim)
     wanted = set(said)
-    cover, context = premise.select(wanted, evidence)
+    key = set(content_terms(value)) - set(terms(question))
+    cover, context = premise.select(wanted, evidence, key)
     findings = exact.check(claim, evidence, question)
     known = findings.confirmed | (wanted & set(terms(question)))
     unsourced = [term for term in dict.fromkeys(said) if term not in evidence and term not in known]
@@ -100,7 +105,7 @@ def compare(claim: str, company: Company, evidence: Evidence, question: str) -> 
         "from_record": float(any(passage.piece.field for passage in context)),
         **{kind: float(kind in kinds) for kind in get_args(Kind)},
     }
-    return Comparison(claim, cover, context, findings, unsourced, signals, _setting(company, evidence))
+    return Comparison(claim, cover, context, findings, unsourced, signals, _setting(company, evidence), value)
 
 
 def _setting(company: Company, evidence: Evidence) -> Setting:

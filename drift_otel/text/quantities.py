@@ -132,6 +132,6 @@ def _numbers() -> re.Pattern[str]:
     return re.compile(
         rf"(?P<sign>[$€£])?(?<![A-Za-z\d])(?<!\d[,.])(?<!(?-i:[A-Z])-)(?:(?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,5}}|\d{{1,18}})(?:\.\d{{1,12}})?)"
         rf"(?:st|nd|rd|th)?|(?P<words>(?:{spelled})(?:-(?:one|{spelled}))?)\b)"
-        rf"(?:\s?(?P<scale>{any_of(table()['scales'])})(?![a-z]))?(?:[ -]?(?P<unit>{any_of(_units())})(?![a-z]))?",
+        rf"(?:\s?(?P<scale>{any_of(table()['scales'])})s?(?![a-z]))?(?:[ -]?(?P<unit>{any_of(_units())})(?![a-z]))?",
         re.IGNORECASE,
     )

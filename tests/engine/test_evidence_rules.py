@@ -100,3 +100,24 @@ def test_a_quote_from_json_is_as_the_tool_wrote_it():
 def test_a_fact_is_found_deep_in_a_long_page():
     page = "\n".join([*(f"Photograph {n} shows the dam in spring." for n in range(5000)), FACT])
     assert decision(QUESTION, page, FACT) == "pass"
+
+
+@pytest.mark.parametrize(
+    "line", ["Address: google: {}", "Title: {} - Search", "A web search for '{}' found 10 results:"]
+)
+def test_a_search_pages_heading_is_not_evidence(line):
+    query = 'Sorrel Dam "built by" Ilse Varga'
+    page = tool(f"{line.format(query)}\nThe Sorrel Dam is 40 m high.", {"query": query}, "web_search")
+    assert audit(asks(QUESTION), page, answers(FACT)).decision == "block"
+
+
+@pytest.mark.parametrize(("source", "support"), [("The dam is 417 feet high.", "direct"), ("The dam is old.", "weak")])
+def test_code_is_only_as_good_as_the_figures_typed_into_it(source, support):
+    computed = tool("The dam's height in yards: 139", {"code": "feet = 417\nprint(feet / 3)"}, "python")
+    report = audit(asks("How high, in yards?"), tool(source), computed, answers("The dam's height in yards is 139."))
+    assert report.claims[0].support == support
+
+
+def test_a_page_is_read_without_its_tags():
+    (citation,) = grade(FACT, f'<p class="lead"><b>Fact:</b> {FACT[:-1]}</p>').citations
+    assert citation.text == f"Fact: {FACT[:-1]}"

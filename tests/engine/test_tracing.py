@@ -100,3 +100,22 @@ def test_a_run_past_the_limit_is_refused():
     report = audit(asks(QUESTION), *[tool(SOURCE)] * engine.MOST_STEPS, answers(SOURCE))
     assert report.decision == "unchecked"
     assert "20,000 steps" in report.reason
+
+
+def test_a_flourish_in_a_report_does_not_taint_an_answer_with_its_own_source():
+    report = audit(*delegated("The Sorrel Dam, pride of the Varga Valley, is 41 metres high.", r"\boxed{41 metres}"))
+    assert report.checkpoints[0].decision != "pass"
+    assert (report.decision, report.error_span_ids) == ("pass", ())
+
+
+def test_a_handed_over_figure_taints_what_is_computed_from_it():
+    doubled = tool("Twice the dam's height: 94", {"code": "print(47 * 2)"}, "python")
+    report = audit(*delegated(MISCOPY, "Twice the dam's height is 94.", doubled))
+    assert (report.decision, steps_of(report, report.first_error_span_id)) == ("block", ("3",))
+
+
+def test_turning_to_another_site_opens_a_span():
+    pages = ["https://dams.example/a", "https://dams.example/b", "https://rivers.example/c"]
+    reads = [tool(SOURCE, {"url": page}, "visit_page") for page in pages]
+    report = audit(asks(QUESTION), tool(SOURCE), *reads, answers(SOURCE))
+    assert [span.step_ids for span in report.spans[1:3]] == [("1", "2", "3"), ("4",)]

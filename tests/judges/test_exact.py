@@ -84,3 +84,12 @@ def test_a_bare_answer_stands_or_falls_with_its_value(question, source, answer, 
 def test_a_short_answer_is_held_to_each_of_its_parts():
     claim = "Orla Mills was formed in 1920 and is run by its weavers."
     assert decision("Which mill?", "Orla Mills was formed in 1920.", claim) in ("flag", "block")
+
+
+def test_a_year_of_something_else_is_no_conflict():
+    source = "Since its 1980 listing, the price of Orla stock has often passed that mark."
+    assert grade("Orla stock passed that price mark, closing high in 1987.", source).support != "conflicting"
+
+
+def test_digits_after_a_letter_are_not_read_from_their_middle():
+    assert "000" not in grade("Orla earned R59,000,000.", "Orla earned R59,000,000.").reason
