@@ -15,6 +15,8 @@ from drift_otel.readers.spans import RawSpan
 
 MOST_TRACES = 10_000
 """In progress at once."""
+MOST_OPEN_SPANS = 10_000
+"""In one trace."""
 MOST_CHARACTERS = 256_000_000
 """Over all the traces that are held."""
 MOST_QUIET_SECONDS = 3600
@@ -67,6 +69,8 @@ class HeldTraces:
             trace = self._touched(trace_id)
             trace.open[span_id] = span
             trace.is_live = trace.is_live or is_ours(span.attributes)
+            if len(trace.open) > MOST_OPEN_SPANS:
+                self._cut(trace, f"The trace had more than {MOST_OPEN_SPANS:,} spans open at once.")
 
     def end(self, span: ReadableSpan) -> None:
         trace_id, span_id = _ids(span)

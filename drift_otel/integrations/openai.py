@@ -9,7 +9,7 @@ import copy
 import sys
 from collections import deque
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -94,8 +94,8 @@ class _Request:
             self.is_watched = options.method.lower() == "post" and path.endswith(("/chat/completions", "/responses"))
             if self.is_watched:
                 self._exchange = Exchange({**mapping(options.json_data), **mapping(options.extra_json)})
-                # A turn of Responses without tools is still remembered, as a later one may build on it.
                 self._must_hold = self._must_hold and self._exchange.uses_tools
+                # A turn of Responses without tools is still remembered, as a later one may build on it.
                 self.is_watched = bool(self._agent) or self._exchange.uses_tools or path.endswith("/responses")
 
     @property
@@ -140,18 +140,13 @@ class _Request:
             return True
         return False
 
-    @property
-    def _reads_results(self) -> bool:
-        """Not where a framework's hooks see the tools themselves, nor for a tool's own use of a model."""
-        outer = current_call()
-        return not (self._agent is None or hooking.FRAMEWORK in self._agent.notes or (outer and outer.kind == "tool"))
-
-    def _begin_call(self) -> Any:
+    def _begin_call(self) -> AbstractContextManager[object]:
         if self._agent is None or self._exchange is None:
             return nullcontext()
-        self._takes_results = self._reads_results
+        is_hooked, outer = hooking.FRAMEWORK in self._agent.notes, current_call()
+        # Not where a framework's hooks see the tools themselves, nor for a tool's own use of a model.
+        self._takes_results = not is_hooked and not (outer and outer.kind == "tool")
         self._record_results()
-        is_hooked = hooking.FRAMEWORK in self._agent.notes
         self._call = Call("llm", self._exchange.model, messages=None if is_hooked else self._exchange.sent)
         return self._call
 
@@ -172,7 +167,7 @@ class _Request:
                 self._take(mapping(as_data(self.result)))
             elif response.is_closed:
                 self._take(wire.whole(response.text))
-            else:
+            elif self._exchange is not None:
                 response.stream = wire.Tap(response, on_close)
                 if self._call is not None:
                     self._call.stream()
@@ -199,7 +194,8 @@ class _Request:
             for step in self.steps[:-1]:
                 if step is not asked:
                     results.record(agent, step, is_opinion=hash(step.output) in _answers)
-            if len(self.answer) >= _SHORTEST_REPORT:
+            is_copied = any(step.kind == "tool" and step.output == self.answer for step in self.steps)
+            if len(self.answer) >= _SHORTEST_REPORT and not is_copied:
                 _answers.append(hash(self.answer))
 
     def _streamed(self, body: Callable[[], str]) -> None:

@@ -87,7 +87,12 @@ def _response(reply, number):
         reply = [{"type": "function_call", "id": f"item-{number}", **call}]
     output = [said(reply)] if isinstance(reply, str) else reply
     head = {"id": f"response-{number}", "object": "response", "created_at": 1, "model": "scripted"}
-    whole = {**head, "status": "completed", "output": output, "usage": {"input_tokens": 11, "output_tokens": 7}}
+    whole = {
+        **head,
+        "status": "completed",
+        "output": output,
+        "usage": {"input_tokens": 11, "output_tokens": 7, "total_tokens": 18},
+    }
     events = [
         {"type": "response.created", "response": {**head, "status": "in_progress", "output": []}},
         {"type": "response.completed", "response": whole},

@@ -178,6 +178,15 @@ def test_another_conversations_answer_is_no_proof(seen, client, endpoint):
     assert seen.decisions == ["block", "flag", "unchecked"]
 
 
+def test_a_result_that_was_once_given_as_the_answer_is_still_evidence(seen, client, endpoint):
+    endpoint.replies = [PAGE, PAGE]
+    drift.instrument()
+    for _ in range(2):
+        request = after_search()
+        client.chat.completions.create(**{**request, "messages": iter(request["messages"])})
+    assert (seen.decisions, len(endpoint.requests[0]["messages"])) == (["pass", "pass"], 3)
+
+
 def test_a_stream_read_inside_another_run_stays_out_of_it(seen, client, endpoint):
     endpoint.replies = [GOOD]
     drift.instrument()

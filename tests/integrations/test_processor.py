@@ -102,7 +102,7 @@ def test_smolagents_under_its_own_instrumentor(seen, traced, instrumentor, endpo
     traced.flush()
 
     (report,), (audit,) = seen.reports, traced.spans("audit")
-    assert (report.decision, audit.attributes["drift.decision"]) == (decision, decision)
+    assert (report.decision, audit.attributes["drift.decision"]) == (decision, decision), report.reason
     assert [(point.agent, point.decision) for point in report.checkpoints] == [("main/helper", decision)]
     ids = [span.context.span_id for span in traced.spans()]
     assert len(set(ids)) == len(ids) and len({span.context.trace_id for span in traced.spans()}) == 1
@@ -184,6 +184,15 @@ def test_a_trace_that_is_given_up_is_never_judged_on_its_remainder(seen, traced,
     forgotten.end()
     traced.flush()
     assert {r.decision for r in seen.reports if int(r.id, 16) == forgotten.context.trace_id} == {"unchecked"}
+
+
+def test_a_trace_that_leaks_open_spans_is_unchecked(seen, traced, monkeypatch):
+    monkeypatch.setattr(held_traces, "MOST_OPEN_SPANS", 3)
+    within = trace.set_span_in_context(traced.begin())
+    for _ in range(3):
+        traced.tracer.start_span("never ended", within)
+    traced.flush()
+    assert seen.decisions == ["unchecked"]
 
 
 def test_shutdown_loses_nothing_though_the_exporter_came_first(traced):

@@ -79,7 +79,7 @@ def test_block_raises_and_flag_changes_nothing(seen, caller, endpoint):
     assert endpoint.requests == plain
     drift.instrument(gate="block")
     with pytest.raises(drift.Blocked) as blocked:
-        caller(SEARCH, final(BAD)).run(QUESTION, return_full_result=True)
+        caller(SEARCH, final(BAD), return_full_result=True).run(QUESTION)
     assert (blocked.value.report.answer, seen.decisions, len(endpoint.requests)) == (BAD, ["block", "block"], 4)
 
 
@@ -102,9 +102,13 @@ def test_a_managed_agents_report_is_a_handoff_even_when_printed(seen, caller, pa
 
 def test_what_code_prints_is_a_step_but_a_literal_is_no_evidence(seen):
     drift.instrument()
-    coder(f"print({GOOD!r})", f"final_answer({GOOD!r})").run(QUESTION)
+    coder(f"search('Orlen')\nprint({GOOD!r})", f"final_answer({GOOD!r})", page=NOTHING).run(QUESTION)
     coder("print(search('Orlen'))\nprint(1874 + 150)\n1 / 0", f"final_answer({GOOD!r})").run(QUESTION)
-    assert [(s.name, s.output) for s in seen.steps("tool")] == [("search", PAGE), ("python", "2024")]
+    assert [(s.name, s.output) for s in seen.steps("tool")] == [
+        ("search", NOTHING),
+        ("search", PAGE),
+        ("python", "2024"),
+    ]
     assert seen.decisions == ["block", "pass"]
 
 
