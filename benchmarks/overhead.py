@@ -33,8 +33,7 @@ PAGE = (
     "as larger farms came into production, and several small firms merged or sold their leases. Processing is a key "
     "cost: a tonne of wet weed yields about a hundred kilograms once dried, and few ports have the plant to do it. "
     "Researchers are testing hardier strains, deeper lines and mechanical harvesters, with mixed results so far. "
-    "Buyers in Asia still set the price, and European brands compete on traceability more than they do on cost.\n"
-    * 5
+    "Buyers in Asia still set the price, and European brands compete on traceability more than they do on cost.\n" * 5
 )[:4096]
 
 
@@ -85,9 +84,7 @@ def traceloop(exporter):
     os.environ["TRACELOOP_TELEMETRY"] = "false"
     from traceloop.sdk import Instruments, Traceloop, decorators
 
-    Traceloop.init(
-        api_endpoint=NOWHERE, exporter=exporter, telemetry_enabled=False, block_instruments=set(Instruments)
-    )
+    Traceloop.init(api_endpoint=NOWHERE, exporter=exporter, telemetry_enabled=False, block_instruments=set(Instruments))
     return decorators.tool()(search), decorators.agent(), trace.get_tracer_provider().force_flush
 
 

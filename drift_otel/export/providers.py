@@ -28,7 +28,8 @@ def tracer(provider: trace.TracerProvider | None, full: bool, limit: int | None)
     if not endpoint("TRACES") or _variable("OTEL_TRACES_EXPORTER") == "none":
         return None, HOST_LIMIT
     limit = limit or OWN_LIMIT
-    return _tracer_of(_own_tracers(limit if full else HOST_LIMIT)), limit
+    with _making:
+        return _tracer_of(_own_tracers(limit if full else HOST_LIMIT)), limit
 
 
 def meter_provider(provider: metrics.MeterProvider | None) -> metrics.MeterProvider:
@@ -38,7 +39,10 @@ def meter_provider(provider: metrics.MeterProvider | None) -> metrics.MeterProvi
     host, exporter = metrics.get_meter_provider(), _variable("OTEL_METRICS_EXPORTER")
     asked = exporter == "otlp" or (not exporter and _variable("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT"))
     is_unset = type(host).__name__ == "_ProxyMeterProvider"  # The API has no public way to tell.
-    return _own_meters() if asked and is_unset and endpoint("METRICS") else host
+    if not (asked and is_unset and endpoint("METRICS")):
+        return host
+    with _making:
+        return _own_meters()
 
 
 def protocol(signal: str) -> str:
@@ -67,6 +71,7 @@ before_exit: list[Callable[[], object]] = []
 """Called at exit while the providers still take spans."""
 _own: list[Any] = []
 _exporters: list[Any] = []
+_making = threading.Lock()
 
 
 @lru_cache(maxsize=8)
@@ -155,7 +160,10 @@ def _variable(name: str) -> str:
 
 def _forget() -> None:
     """A forked child makes its own providers: it has neither the parent's threads nor its connections."""
+    global _making
+    _making = threading.Lock()
     _own.clear()
+    _exporters.clear()
     _own_tracers.cache_clear()
     _own_meters.cache_clear()
 

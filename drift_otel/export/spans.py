@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 MOST_FINDINGS = 50
 """Finding spans for one audit, worst first. The report has them all."""
 
+INSTANT = 2000
+"""Nanoseconds given to what takes no time. Jaeger warns of an empty span, and of one that lies outside its parent."""
+
 _MOST_LINKS = 64
 _SPAN_ID = re.compile(r"(?!0{16})[0-9a-f]{16}\b")
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
@@ -41,18 +44,19 @@ def export_report(
     ids = (match.group() for step in run.steps if (match := _SPAN_ID.match(step.id)))
     parent = SpanContext(int(trace_id, 16), int(parent_id or next(ids, trace_id[16:]), 16), True, _SAMPLED)
     end = max((step.end_ns for step in run.steps), default=0) or time.time_ns()
-    start = min((step.start_ns for step in run.steps if step.start_ns), default=end)
+    start = min((step.start_ns for step in run.steps if step.start_ns), default=end - INSTANT)
+    end = max(end, start + INSTANT)
     writer = Writer(tracer, content, run.id)
     root = writer.start(f"audit: {report.decision}", trace.NonRecordingSpan(parent), start, {ROLE: "audit"})
     steps = {step.id: step for step in run.steps}
     for span in report.spans:
-        began = min((steps[i].start_ns for i in span.step_ids if i in steps and steps[i].start_ns), default=0)
-        began = began or (end if span.stage == "finalize" else start)
+        timed = [steps[i] for i in span.step_ids if i in steps and steps[i].end_ns]
+        starts = [min(step.start_ns or step.end_ns, step.end_ns - INSTANT) for step in timed]
+        began = max(start, min(starts, default=end - INSTANT if span.stage == "finalize" else start))
         writer.semantic(span.id, span.agent, root, began, _links(root, span.step_ids))
     for point in report.checkpoints:
-        at = steps[point.step_id].end_ns or end
-        writer.checkpoint(point, point.span_id, point.agent, steps, at, at)
-    writer.conclude(root, report, run, end)
+        writer.checkpoint(point, point.span_id, point.agent, steps)
+    writer.conclude(root, report, run, seconds, end)
     root.end(end)
     metrics.count(report, "answer", seconds, meter_provider)
 
@@ -81,26 +85,27 @@ class Writer:
         return self._semantic[span_id][0]
 
     def checkpoint(
-        self, point: "Checkpoint | Report", span_id: str, agent: str, steps: Mapping[str, Step], start: int, end: int
+        self, point: "Checkpoint | Report", span_id: str, agent: str, steps: Mapping[str, Step], seconds: float = 0.0
     ) -> None:
         """A handoff, or an answer that was sent back, as it was judged at the time."""
-        parent = self._semantic.get(span_id, (trace.INVALID_SPAN,))[0]
+        parent, start = self._semantic.get(span_id, (trace.INVALID_SPAN, 0))
         if not parent.get_span_context().trace_flags.sampled:
             return
         agent = fit(agent, 500)
         known = {ROLE: "checkpoint", "drift.agent": agent, "drift.checkpoint.decision": point.decision}
         span = self.start(f"checkpoint {agent.rpartition('/')[2]}: {point.decision}", parent, start, known)
-        self._judged(span, "drift.checkpoint", point, end)
-        self._findings(span, point.claims, steps, end)
-        span.end(end)
+        self._judged(span, "drift.checkpoint", point, seconds, start)
+        self._findings(span, point.claims, steps, start)
+        span.end(start + INSTANT)
 
-    def conclude(self, root: trace.Span, report: "Report", run: Run, end: int) -> None:
+    def conclude(self, root: trace.Span, report: "Report", run: Run, seconds: float, end: int) -> None:
         """Puts the decision on `root`, which the caller ends, and ends every semantic span."""
         if not root.is_recording():
             return
         steps = {step.id: step for step in run.steps}
-        last = self._semantic.get(report.spans[-1].id, (root,))[0] if report.spans else root
-        self._findings(last, report.claims, steps, min(end, run.answer.end_ns or end) if run.answer else end)
+        delivered = next((span.id for span in reversed(report.spans) if span.stage == "finalize"), "")
+        last, at = self._semantic.get(delivered, (root, end - INSTANT))
+        self._findings(last, report.claims, steps, at)
         root.set_attributes(
             {
                 "drift.trace.version": VERSION,
@@ -115,21 +120,24 @@ class Writer:
         )
         if report.first_error_span_id:
             root.set_attribute("drift.first_error.span_id", report.first_error_span_id)
-        self._judged(root, "drift.decision", report, end)
+        self._judged(root, "drift.decision", report, seconds, at)
         if report.decision == "block":
             root.set_status(StatusCode.ERROR, "The evidence does not support the answer.")
 
         described = {span.id: span for span in report.spans}
         for span_id, (span, start) in list(self._semantic.items()):
-            ends = [start]
+            ends = [start + INSTANT]
             if meaning := described.get(span_id):
-                self._name(span, meaning, span_id == report.first_error_span_id)
+                outcome = report.decision if span is last and report.decision != "pass" else ""
+                self._name(span, meaning, span_id == report.first_error_span_id, outcome)
                 ends += [steps[i].end_ns for i in meaning.step_ids if i in steps]
             span.end(max(ends))
 
-    def _name(self, span: trace.Span, meaning: "Span", is_first_error: bool) -> None:
+    def _name(self, span: trace.Span, meaning: "Span", is_first_error: bool, outcome: str) -> None:
         name = meaning.stage if self.content == "none" else _line(meaning.objective, 200)
-        span.update_name(f"[first error] {name}" if is_first_error else name)
+        fault = (meaning.fault or "harmful").replace("_", " ")
+        name = f"[{outcome}] {name}" if outcome else name
+        span.update_name(f"[first error: {fault}] {name}" if is_first_error else name)
         span.set_attributes({"drift.span.stage": meaning.stage, "drift.span.kind": meaning.kind})
         span.set_attributes(self._texts({"drift.span.objective": meaning.objective, "drift.reason": meaning.reason}))
         if is_first_error:
@@ -137,9 +145,11 @@ class Writer:
         if meaning.fault:
             span.set_attribute("drift.fault", meaning.fault)
         if meaning.kind == "harmful":
-            span.set_status(StatusCode.ERROR, (meaning.fault or "harmful").replace("_", " "))
+            span.set_status(StatusCode.ERROR, fault)
 
-    def _judged(self, span: trace.Span, evaluation: str, point: "Checkpoint | Report", at: int) -> None:
+    def _judged(self, span: trace.Span, evaluation: str, point: "Checkpoint | Report", seconds: float, at: int) -> None:
+        if seconds:
+            span.set_attribute("drift.audit.seconds", seconds)
         grades = Counter(claim.support for claim in point.claims if claim.on_path)
         span.set_attributes({f"drift.claims.{support}": count for support, count in grades.items()})
         span.set_attributes(self._texts({"drift.reason": point.reason}))
@@ -172,7 +182,7 @@ class Writer:
             name = f"{claim.support}: {claim.id if self.content == 'none' else _line(claim.text, 200)}"
             span = self.start(name, parent, at, known, _links(parent, [c.step_id for c in claim.citations[:5]]))
             self._evaluated(span, "drift.support", claim.support, claim.risk, claim.reason, at)
-            span.end(at)
+            span.end(at + INSTANT)
 
     def _evaluated(self, span: trace.Span, name: str, label: str, risk: float, reason: str, at: int) -> None:
         result: dict[str, Any] = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.label": label}

@@ -11,7 +11,7 @@ from opentelemetry import trace
 from drift_otel import config
 from drift_otel.export import metrics, providers
 from drift_otel.export.content import fit
-from drift_otel.export.spans import Writer
+from drift_otel.export.spans import INSTANT, Writer
 from drift_otel.export.steps import ROLE, message
 from drift_otel.live import replies
 from drift_otel.live.audits import Pending
@@ -136,7 +136,7 @@ class Agent(Scope):
 
     def _record(self, step: Step) -> Step | None:
         recording, now, objective = self.recording, time.time_ns(), here.get().objective
-        start = step.start_ns or now
+        start = step.start_ns or now - INSTANT
         if step.kind in ("handoff", "answer"):
             objective = ""
         semantic, parent = recording.place(self.path, self.span, step.kind, step.name, step.input, objective, start)
@@ -189,7 +189,7 @@ class Agent(Scope):
             last = pending.run.steps[-1] if pending.run.steps else None
             if self.recording.writer and last and last.kind in ("handoff", "answer"):
                 steps = {step.id: step for step in pending.run.steps}
-                self.recording.writer.checkpoint(report, last.span, self.path, steps, last.end_ns, time.time_ns())
+                self.recording.writer.checkpoint(report, last.span, self.path, steps, pending.seconds)
             metrics.count(report, "handoff", pending.seconds, self.recording.settings.meter_provider)
 
     def _conclude(self, report: "Report", pending: Pending) -> None:
@@ -197,7 +197,7 @@ class Agent(Scope):
         recording.close()
         with EXPORTING:
             if recording.writer:
-                recording.writer.conclude(self.span, report, pending.run, time.time_ns())
+                recording.writer.conclude(self.span, report, pending.run, pending.seconds, time.time_ns())
         self._end_span(report, pending)
         with EXPORTING:
             metrics.count(report, "answer", pending.seconds, recording.settings.meter_provider)

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar, Token
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -80,10 +81,13 @@ class Scope:
             self.fail(error)
 
 
-@functools.cache
+_unpatched = [ThreadPoolExecutor]
+
+
 def follow_into_thread_pools() -> None:
     """Makes work submitted during a run belong to that run. The host's own context variables are left alone."""
-    wrapt.wrap_function_wrapper(ThreadPoolExecutor, "submit", _submit)
+    with suppress(IndexError):  # `pop` is atomic, so of two first runs only one patches.
+        wrapt.wrap_function_wrapper(_unpatched.pop(), "submit", _submit)
 
 
 def _submit(submit: Callable[..., Any], _: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -24,7 +24,8 @@ def main(question):
         drift.tool(lambda: " " * 150_000, name="dump")()
     return WRONG + " \ud800"
 
-main(QUESTION + "\ud800")
+from concurrent.futures import ThreadPoolExecutor
+list(ThreadPoolExecutor(2).map(lambda run: run(QUESTION + "\ud800"), [main, answering(RIGHT)]))
 """
 
 
@@ -33,9 +34,9 @@ def test_our_own_exporter_delivers_at_exit_whatever_the_text(protocol):
     with listening(protocol) as receiver:
         done = python("-c", PRELUDE + AWKWARD, **receiver.variables)
     assert done.stderr == ""
-    assert receiver.having("drift.decision") == ["block"]
+    assert sorted(receiver.having("drift.decision")) == ["block", "pass"]
     results = receiver.having("gen_ai.tool.call.result")
-    assert len(results) == 31 and results[0].endswith(f"🌊{CUT}")
+    assert len(results) == 32 and any(result.endswith(f"🌊{CUT}") for result in results)
     assert max(batch.ByteSize() for batch in receiver.batches) < 4 * 2**20
     assert len({span.span_id for span in receiver.spans}) == len(receiver.spans)
 
@@ -75,9 +76,7 @@ def hosted(seen, monkeypatch):
 
 
 def test_a_ten_megabyte_result_is_cut_in_the_span_and_audited_whole(seen, hosted):
-    drift.agent(lambda question: drift.tool(lambda: " " * 10_000_000 + PAGE, name="dump")() and RIGHT)(
-        QUESTION
-    )
+    drift.agent(lambda question: drift.tool(lambda: " " * 10_000_000 + PAGE, name="dump")() and RIGHT)(QUESTION)
     assert seen.decision == "pass"
     [result] = hosted().having("gen_ai.tool.call.result")
     assert result.endswith(CUT) and PAGE not in result

@@ -80,6 +80,20 @@ def test_semantic_spans_are_named_and_enclose_their_raw_spans(seen):
     assert semantic[last_call.parent.span_id].end_time == last_call.end_time
 
 
+@pytest.mark.parametrize("afterwards", [False, True])
+def test_every_span_takes_some_time_and_lies_within_its_parent(seen, afterwards):
+    drift.configure(content="full")
+    report = main(QUESTION)
+    if afterwards:
+        seen.exporter.clear()
+        export_report(report, seen.runs[0], config.settings().tracer_provider.get_tracer("x"), trace_id="ab" * 16)
+    spans = {span.context.span_id: span for span in seen.spans()}
+    assert "[block] Give the final answer" in [span.name for span in spans.values()]
+    for span in spans.values():
+        parent = spans.get(span.parent and span.parent.span_id, span)
+        assert parent.start_time <= span.start_time <= span.end_time - 1000 <= parent.end_time - 1000, span.name
+
+
 def test_only_harmful_spans_and_the_blocked_answer_are_red(seen):
     report = main(QUESTION)
     red = [s.attributes.get("drift.span.id", s.name) for s in seen.spans() if s.status.status_code is StatusCode.ERROR]

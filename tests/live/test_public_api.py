@@ -1,0 +1,111 @@
+"""What is public is a promise. `public_api.json` may gain entries, and must never lose or change one."""
+
+import inspect
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import drift_otel as drift
+from drift_otel import config
+from tests.export.receiver import python
+from tests.live.support import PAGE, RIGHT, WRONG
+
+HERE = Path(__file__).parent
+DOCS = (HERE.parents[1] / "docs/api.md").read_text("utf-8")
+
+
+def parameters(name):
+    value = getattr(drift, name)
+    if name in ("Report", "Verdict", "Judge") or name.endswith("Error"):
+        return ""
+    bare = [p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()]
+    return str(inspect.Signature(bare))
+
+
+def fields(model):
+    def shape(field):
+        if "anyOf" in field:
+            return " | ".join(map(shape, field["anyOf"]))
+        if "items" in field:
+            return f"[{shape(field['items'])}]"
+        return " ".join(map(str, field.get("enum", []))) or str(
+            field.get("const") or field.get("$ref") or field["type"]
+        )
+
+    return {name: shape(field) for name, field in model["properties"].items()}
+
+
+def surface():
+    schema = drift.Report.model_json_schema()
+    models = {"Report": schema, **schema["$defs"]}
+    return {"names": {name: parameters(name) for name in drift.__all__}, **{n: fields(m) for n, m in models.items()}}
+
+
+def test_the_names_their_signatures_and_the_reports_schema_are_as_promised():
+    assert surface() == json.loads((HERE / "public_api.json").read_text("utf-8"))
+
+
+def test_the_reference_covers_every_name_option_and_field():
+    options = [
+        name for f in (drift.configure, drift.tool, drift.llm, drift.agent) for name in inspect.signature(f).parameters
+    ]
+    promised = {name for group in surface().values() for name in group} | set(options) - {"function"}
+    assert promised - set(re.findall(r"`(\w+)`", DOCS)) == set()
+
+
+IMPORTING = """
+import atexit, logging, os, sys, threading
+from concurrent.futures import ThreadPoolExecutor
+
+def state():
+    return dict(os.environ), threading.active_count(), logging.root.handlers[:], vars(ThreadPoolExecutor)["submit"]
+
+before, modules, handlers = state(), set(sys.modules), atexit._ncallbacks()
+import drift_otel as drift
+loaded = set(sys.modules) - modules
+assert {name for name in loaded if name.split(".")[0] not in sys.stdlib_module_names} == {"drift_otel"}
+assert atexit._ncallbacks() == handlers
+
+drift.agent(drift.llm(drift.tool(len)))
+from opentelemetry import trace
+assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider) and state() == before
+assert not {"openai", "onnxruntime", "numpy", "pydantic", "grpc"} & set(sys.modules)
+"""
+
+
+def test_importing_and_decorating_have_no_side_effects():
+    done = python("-c", IMPORTING, OTEL_EXPORTER_OTLP_ENDPOINT="http://127.0.0.1:9")
+    assert done.stdout + done.stderr == ""
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"judge": "oracle"},
+        {"judge": 3},
+        {"strictness": 1.5},
+        {"content": "all"},
+        {"content_limit": 10},
+        {"tracer_provider": "global"},
+        {"meter_provider": "global"},
+        {"on_report": []},
+        {"timeout": 0},
+        {"backlog": 0},
+    ],
+    ids=str,
+)
+def test_a_wrong_setting_fails_in_configure_and_changes_nothing(seen, wrong):
+    before = config.settings()
+    with pytest.raises((ValueError, TypeError), match=next(iter(wrong))):
+        drift.configure(**{"timeout": 5, **wrong})
+    assert config.settings() is before
+
+
+def test_grade_takes_one_text_or_many_and_audit_takes_a_run(seen):
+    assert drift.grade(RIGHT, PAGE).support == "direct"
+    verdict = drift.grade(WRONG, ["Orrin is an island.", {"text": PAGE}], judge="rules")
+    assert (verdict.support, verdict.citations[0].step_id) == ("conflicting", "1")
+    with pytest.raises(TypeError, match="load"):
+        drift.audit("runs.jsonl")
