@@ -21,6 +21,7 @@ x-auditor: &auditor
   healthcheck:
     test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:4319/health')"]
     start_period: 5m
+  init: true
   restart: unless-stopped
 
 services:

@@ -22,9 +22,8 @@ from rich.table import Table
 
 from e2e.backend import Backend
 from e2e.programs import Auditor, Collector, Jaeger, eventually, http
-from e2e.traces import PAGE, RIGHT, WRONG, as_json, as_protobuf, research
+from e2e.traces import PAGE, RIGHT, WRONG, as_json, as_protobuf, attributes_of, research
 
-_OPEN_AT_ONCE = 200
 _SPANS_A_REQUEST = 256
 _PLACES = ["Norway", "Chile", "Korea", "Maine", "Brittany", "Tasmania", "Hokkaido", "Namibia"]
 _FILLER = [
@@ -52,10 +51,12 @@ def workload(count: int) -> Workload:
 
 
 def interleaved(runs: Workload) -> list[list[Span]]:
+    """The spans by request, with a tenth of the runs under way at a time."""
+    at_once = max(1, len(runs) // 10)
     spans = [
         span
-        for start in range(0, len(runs), _OPEN_AT_ONCE)
-        for turn in zip_longest(*(run for run, _ in runs[start : start + _OPEN_AT_ONCE]))
+        for start in range(0, len(runs), at_once)
+        for turn in zip_longest(*(run for run, _ in runs[start : start + at_once]))
         for span in filter(None, turn)
     ]
     return [spans[start : start + _SPANS_A_REQUEST] for start in range(0, len(spans), _SPANS_A_REQUEST)]
@@ -96,12 +97,13 @@ def fleet(runs: Workload, count: int, judge: str = "rules", kill: bool = False) 
         collector = stack.enter_context(Collector(folder, jaeger, auditors))
         peak = stack.enter_context(peak_memory(auditors))
 
-        began, half = time.monotonic(), len(bodies) // 2
-        send(collector.url, bodies[:half])
+        midway = len(bodies) * 55 // 100  # Inside a wave of runs, so that the kill finds some unfinished.
+        began = time.monotonic()
+        send(collector.url, bodies[:midway])
         if kill:
             eventually(lambda: len(backend.decisions) >= len(runs) // 8)
             auditors[0].kill()
-        send(collector.url, bodies[half:])
+        send(collector.url, bodies[midway:])
         if kill:
             auditors[0].start()
         with suppress(TimeoutError):
@@ -112,13 +114,16 @@ def fleet(runs: Workload, count: int, judge: str = "rules", kill: bool = False) 
             auditor.drain()
 
     got = [backend.decisions.get(spans[0].trace_id, []) for spans, _ in runs]
-    as_due = sum(set(decisions) == {due} for decisions, (_, due) in zip(got, runs, strict=True))
+    wrong = [spans for decisions, (spans, due) in zip(got, runs, strict=True) if set(decisions) != {due}]
+    for spans in wrong[:3]:
+        verdict = [attributes_of(span) for span in backend.spans[spans[0].trace_id]]
+        print("Not as due:", [(a["drift.decision"], a["drift.reason"]) for a in verdict if "drift.decision" in a])
     # A verdict that is sent again has the same span ids; a second audit makes new ones.
     repeats = [backend.spans[trace] for trace, decisions in backend.decisions.items() if len(decisions) > 1]
     resent = sum(len({span.span_id for span in spans}) < len(spans) for spans in repeats)
-    counts = [len(runs), sum(map(bool, got)), as_due, len(repeats) - resent, resent]
+    counts = [len(runs), sum(map(bool, got)), len(runs) - len(wrong), len(repeats) - resent, resent]
     name = f"{count} x {judge}" + (", one killed" if kill else "")
-    return [name, *map(str, counts), f"{len(runs) / seconds:.1f}", f"{peak[0] / 1e6:.0f}"], as_due == len(runs)
+    return [name, *map(str, counts), f"{len(runs) / seconds:.1f}", f"{peak[0] / 1e6:.0f}"], not wrong
 
 
 def intake(runs: Workload, encoding: str) -> str:
@@ -129,10 +134,13 @@ def intake(runs: Workload, encoding: str) -> str:
         folder, backend = Path(stack.enter_context(tempfile.TemporaryDirectory())), stack.enter_context(Backend())
         auditor = stack.enter_context(Auditor(folder, backend.url, "--quiet-period", "0"))
         peak = stack.enter_context(peak_memory([auditor]))
-        began = time.monotonic()
+        server = psutil.Process(auditor.process.pid)
+        began, cpu = time.monotonic(), sum(server.cpu_times()[:2])
         send(auditor.url, bodies, f"application/{encoding}")
-        rate = auditor.health()["spans"]["accepted"] / (time.monotonic() - began)
-    return f"Intake of {encoding} while auditing: {rate:,.0f} spans a second, {peak[0] / 1e6:.0f} MB"
+        seconds, cpu = time.monotonic() - began, sum(server.cpu_times()[:2]) - cpu
+        spans = auditor.health()["spans"]["accepted"]
+    rates = f"{spans / seconds:,.0f} spans a second ({spans / cpu:,.0f} a second of the server's CPU time)"
+    return f"Intake of {encoding} while auditing: {rates}, {peak[0] / 1e6:.0f} MB"
 
 
 @click.command()

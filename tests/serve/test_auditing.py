@@ -80,7 +80,8 @@ def test_a_span_named_as_root_ends_a_trace_whose_caller_is_not_traced(auditor, s
 
 def test_a_trace_whose_root_never_comes_is_unchecked_at_the_maximum_age(tmp_path, backend):
     spans = research()[:-1]
-    with Auditor(tmp_path, backend.url, "--max-age", "0.2") as auditor:
+    agents_settings = {"OTEL_SDK_DISABLED": "true", "OTEL_TRACES_SAMPLER": "always_off"}
+    with Auditor(tmp_path, backend.url, "--max-age", "0.2", env=agents_settings) as auditor:
         auditor.send(as_protobuf(spans))
         assert backend.decision_on(spans) == "unchecked"
 
@@ -114,14 +115,17 @@ def test_a_worker_that_dies_is_replaced_and_its_trace_is_audited(tmp_path, backe
         assert eventually(lambda: auditor.health()["decisions"]["block"]) == 1
 
 
-def test_two_workers_audit_each_trace_once_and_sigterm_stops_them(tmp_path, backend):
+def test_two_workers_audit_each_trace_once_and_send_their_metrics_on_sigterm(tmp_path, backend):
     traces = [research(answer) for answer in [RIGHT, WRONG] * 10]
-    with Auditor(tmp_path, backend.url, "--quiet-period", "0", "--workers", "2", "--content", "none") as auditor:
+    options = ["--quiet-period", "0", "--workers", "2", "--content", "none"]
+    env = {"OTEL_EXPORTER_OTLP_METRICS_ENDPOINT": f"{backend.url}/v1/metrics"}
+    with Auditor(tmp_path, backend.url, *options, env=env) as auditor:
         auditor.send(as_protobuf(span for spans in traces for span in spans))
         auditor.drain()
         auditor.process.terminate()
         assert auditor.process.wait(120) == 0
     assert [backend.decision_on(spans) for spans in traces] == ["pass", "block"] * 10
+    assert any(path == "/v1/metrics" and b"drift.decisions" in body for path, _, body in backend.requests)
     assert not any(b"kelp market" in body or b"billion" in body for _, _, body in backend.requests)
     assert "Traceback" not in auditor.log.read_text()
     assert [path.name for path in tmp_path.glob("*.db*")] == [f"drift-spool-{urlsplit(auditor.url).port}.db"]
