@@ -2,7 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+# The newest release for which ONNX Runtime has wheels.
+NEWEST_PYTHON := 3.14
+CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
+CONDA_CREATE = $(or $(CONDA),$(error Install micromamba, mamba or conda, and run this again)) create --yes --quiet \
+	--override-channels --channel conda-forge
+
+.PHONY: demo test lint test-installed test-oldest test-newest
 
 demo: $(VENV)/.product
 	$(BIN)/drift-otel demo
@@ -15,6 +21,30 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The demo, from a wheel and from a git URL, outside the checkout.
+test-installed: $(VENV)/.matrix
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(BIN)/uv build --quiet --wheel --out-dir "$$away"; \
+	for source in "$$away"/*.whl "git+file://$(CURDIR)"; do \
+		rm -rf "$$away/env"; $(BIN)/uv venv --quiet --python $(BIN)/python "$$away/env"; \
+		$(BIN)/uv pip install --quiet --python "$$away/env" "$$source"; \
+		(cd "$$away" && env/bin/drift-otel demo); \
+	done
+
+# The tests, on the lowest version of each dependency that pyproject.toml allows.
+test-oldest: $(VENV)/.matrix
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable ".[test]"
+	.venv-oldest/bin/pytest
+
+test-newest: $(VENV)/.matrix .cache/python-$(NEWEST_PYTHON)
+	$(BIN)/uv venv --quiet --allow-existing --python .cache/python-$(NEWEST_PYTHON)/bin/python .venv-newest
+	$(BIN)/uv pip install --quiet --python .venv-newest --editable ".[test]"
+	.venv-newest/bin/pytest
+
+.cache/python-%:
+	$(CONDA_CREATE) --prefix $(abspath $@) python=$*
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

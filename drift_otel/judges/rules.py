@@ -34,11 +34,9 @@ class RulesJudge(Judge):
     def assess(self, comparison: Comparison) -> Assessment:
         """How doubtful a claim is that no exact check settled."""
         doubt = scale("rules").doubt(comparison.signals, comparison.setting)
-        signals = comparison.signals
+        scattered = comparison.value and comparison.signals["in_best"] < 0.6
         # Only a model could tell that a clause is a paraphrase, or that scattered words add up to the answer.
-        if comparison.setting.decisive and (
-            signals["clause_unsourced"] or (comparison.value and signals["in_best"] < 0.6)
-        ):
+        if comparison.setting.decisive and (comparison.signals["clause_unsourced"] or scattered):
             doubt = replace(doubt, margin=max(doubt.margin, 1.0))
         return Assessment(doubt)
 
