@@ -79,7 +79,7 @@ class Settings:
     content_limit: int | None = None
     on_report: "Callable[[Report], object] | None" = None
     timeout: float = 120.0
-    backlog: int = 256
+    backlog: int = 512
 
 
 listeners: "list[Callable[[Report, Run], object]]" = []

@@ -168,7 +168,7 @@ class Agent(Scope):
         if kept is None:
             pending.give_up(f"The {step.kind} could not be recorded: {_why_not(recording)}.")
         else:
-            pending.start(final=step.kind == "answer")
+            pending.start(final=step.kind == "answer", awaited=not ends or self.gate.waits(self.parent is None))
         return pending
 
     def _settled(self, report: "Report", pending: Pending) -> None:

@@ -39,13 +39,15 @@ class Pending:
         self._published: Future[None] = Future()
         self._published.set_running_or_notify_cancel()  # A waiter that is cancelled does not cancel the audit.
 
-    def start(self, final: bool) -> None:
+    def start(self, final: bool, awaited: bool) -> None:
+        """A handoff that nobody waits for is shed first, since the final audit goes over it anyway."""
         settings, guard = self._recording.settings, Guard("starting an audit")
         with guard:
             on_cpu = settings.judge.name.partition(":")[0] in ("rules", "local")
             threads = _THREADS_ON_CPU if on_cpu else _THREADS_ON_NETWORK
-            if not WORKERS.submit(self._recording, lambda: self._audit(final), threads, settings.backlog):
-                reason = f"The audit was shed: {settings.backlog} others were already waiting."
+            room = settings.backlog if final or awaited else (settings.backlog + 1) // 2
+            if not WORKERS.submit(self._recording, lambda: self._audit(final), threads, room):
+                reason = f"The audit was shed: {room} others were already waiting."
                 warn_once("shed", f"drift-otel: {reason} Such runs are unchecked; see configure(backlog=...).")
                 self.give_up(reason)
         if guard.fault:

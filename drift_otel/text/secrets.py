@@ -34,7 +34,8 @@ _FOLDED = bytes.maketrans((string.ascii_uppercase + "=").encode(), (string.ascii
 # Run on the reversed text: an expression that opens with a rare literal is many times faster than one that does not.
 _NAME_BEFORE_SIGN = re.compile(rf":[ \t]{{0,20}}+(?:[\"']\\{{0,7}}+)?+({_NAME[::-1]})".encode())
 _AFTER_NAME = re.compile(
-    r"\\*[\"']?[ \t]*(?P<sign>=>?|:)\s{0,20}(?:b(?=[\"']))?(?P<quote>\\{0,7}[\"'])?(?P<scheme>(?i:bearer|basic|token) )?"
+    r"\\*[\"']?[ \t]*(?P<sign>=>?|:)\s{0,20}"
+    r"(?:b(?=[\"']))?(?P<quote>\\{0,7}[\"'])?(?P<scheme>(?i:bearer|basic|token) )?"
 )
 _NAME_IN_PROSE = re.compile(rf"(?:{_NAME})(?:(?: [a-z]{{2,10}}){{0,2}}:? [\"'`]?|%3d)$", re.IGNORECASE)
 _SURE_NAME = re.compile(

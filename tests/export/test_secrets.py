@@ -10,8 +10,11 @@ from drift_otel.text.secrets import MARK, scrub
 RANDOM = "Qw3rTy7uIo9pAs1dFg5hJk8lZx2cVb4n"
 HEX = "0f1e2d3c4b5a69788796a5b4c3d2e1f0"
 ISSUED = [
-    *(prefix + RANDOM for prefix in "sk- sk-proj- sk-ant-api03- ghp_ github_pat_ hf_ AIza xoxb-1-2- tvly-".split()),
-    *(prefix + RANDOM for prefix in "jina_ e2b_ gsk_ glpat- sk_live_".split()),
+    *(
+        prefix + RANDOM
+        for prefix in ["sk-", "sk-proj-", "sk-ant-api03-", "ghp_", "github_pat_", "hf_", "AIza", "xoxb-1-2-", "tvly-"]
+    ),
+    *(prefix + RANDOM for prefix in ["jina_", "e2b_", "gsk_", "glpat-", "sk_live_"]),
     f"sk-or-v1-{HEX}",
     "AKIA" + "ABCDEFGH23456789",
     f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}",

@@ -160,6 +160,14 @@ def test_a_full_backlog_sheds_runs_as_unchecked(seen, held):
     assert sorted(report.decision for report in seen.reports) == ["pass"] * 3 + ["unchecked"] * 3
 
 
+def test_background_handoffs_leave_room_for_answers(seen, held):
+    drift.configure(backlog=4)
+    drift.agent(lambda question: [answering(RIGHT)(question) for _ in range(5)][0], wait=False)(QUESTION)
+    held.go.set()
+    decisions = [span.attributes["drift.checkpoint.decision"] for span in seen.spans("checkpoint")]
+    assert (sorted(decisions), seen.decision) == (["pass"] * 2 + ["unchecked"] * 3, "pass")
+
+
 def test_a_judge_that_hangs_times_out_as_unchecked_and_is_reported_once(seen, held):
     drift.configure(timeout=0.01)
     with pytest.raises(drift.Blocked, match="timeout"):
