@@ -25,7 +25,9 @@ def test_schemas_are_strict_flat_and_repeated_in_the_prompt(server, judged):
     server.script["seeker"] = [server.grading("missing")]
     judged()
     assert server.stages == ["keeper", "seeker", "tracer"]
-    assert server.requests[1]["response_format"]["json_schema"]["schema"]["properties"]["grades"]["maxItems"] == 1
+    _, graded, traced = (r["response_format"]["json_schema"]["schema"]["properties"] for r in server.requests)
+    lists = (graded["grades"], graded["grades"]["items"]["properties"]["quotes"], traced["errors"])
+    assert [bounded["maxItems"] for bounded in lists] == [1, 4, 2]
     for request in server.requests:
         schema = request["response_format"]["json_schema"]["schema"]
         assert "$ref" not in json.dumps(schema)

@@ -32,13 +32,13 @@ class Request(Generic[Reply]):
     reply_type: type[Reply]
     lacks: Callable[[Reply], str] = lambda _: ""
     """What a well-formed reply left out, as a clause. It is asked for once more."""
-    items: int | None = None
-    """The length of the reply's list, if it is known. A small model otherwise goes on inventing entries."""
+    items: tuple[int, int] | None = None
+    """The least and most entries in the reply's list. A small model otherwise goes on inventing entries."""
 
     @property
     def schema(self) -> Json:
         whole = _schema(self.reply_type)
-        bounds = {"minItems": self.items, "maxItems": self.items} if self.items else {}
+        bounds = {"minItems": self.items[0], "maxItems": self.items[1]} if self.items else {}
         return {**whole, "properties": {name: field | bounds for name, field in whole["properties"].items()}}
 
     def messages(self, complaint: str = "") -> list[Json]:
@@ -106,8 +106,8 @@ def _schema(reply_type: type[BaseModel]) -> Json:
             fields = {name: flat(field) for name, field in node["properties"].items()}
             return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
         if node["type"] == "array":
-            return {"type": "array", "items": flat(node["items"])}
-        return {key: node[key] for key in ("type", "enum") if key in node}
+            node = {**node, "items": flat(node["items"])}
+        return {key: node[key] for key in ("type", "enum", "items", "maxItems") if key in node}
 
     return flat(whole)
 

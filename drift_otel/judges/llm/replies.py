@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from drift_otel.report import ClaimType, Fault, Stage
 from drift_otel.text.secrets import scrub
@@ -48,7 +48,7 @@ class Quote(_Reply):
 
 class Grade(_Reply):
     claim: int
-    quotes: list[Quote] = []
+    quotes: list[Quote] = Field([], json_schema_extra={"maxItems": 4})
     reason: _Text
     support: Annotated[Literal["direct", "weak", "missing", "conflicting"], _WORD]
 

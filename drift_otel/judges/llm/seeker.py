@@ -77,7 +77,7 @@ def _request(case: Case, group: Sequence[_Asked], room: int) -> tuple[Request[Gr
         left = sorted(set(range(1, len(group) + 1)) - {given.claim for given in reply.grades})
         return f"it gave no grade for claim {', '.join(map(str, left))}" if left else ""
 
-    return Request("seeker", data, Graded, lacks, len(group)), shown
+    return Request("seeker", data, Graded, lacks, (len(group), len(group))), shown
 
 
 def _claim(number: int, one: _Asked) -> Json:

@@ -82,5 +82,6 @@ def _ask(model: Model, case: Case, spans: Sequence[Span], claims: list[Json], id
         outlines = parts(steps, room - size(task) - size(some))
         for number, part in enumerate(outlines, 1):
             heading = {"part": f"{number} of {len(outlines)}"} if len(outlines) > 1 else {}
-            requests.append(Request("tracer", {**heading, "task": task, "claims": some, "steps": part}, Traced, lacks))
+            data = {**heading, "task": task, "claims": some, "steps": part}
+            requests.append(Request("tracer", data, Traced, lacks, (0, len(part))))
     return [error for reply in model.ask(case, requests) for error in reply.errors if sound(error)]
