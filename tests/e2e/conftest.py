@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from e2e.programs import DRIFT_OTEL, Collector, Jaeger, environment, eventually, http
+from e2e.programs import DRIFT_OTEL, Collector, Jaeger, environment, http
 
 
 class Query:
@@ -20,6 +20,11 @@ class Query:
         reply = http(f"{self._url}/traces?{query}")
         assert reply.status == 200, reply.body
         return {trace["traceID"].zfill(32) for trace in json.loads(reply.body)["data"] or []}
+
+    def warnings(self, trace_id):
+        """What the UI would show in orange, such as a span with no length or one outside its parent."""
+        (trace,) = json.loads(http(f"{self._url}/traces/{trace_id}").body)["data"]
+        return {span["operationName"]: span["warnings"] for span in trace["spans"] if span["warnings"]}
 
     def trace(self, trace_id):
         """Its spans in OTLP/JSON, each with its attributes as a plain `tags`."""
@@ -45,14 +50,14 @@ def query(jaeger):
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory, jaeger, query):
+def demo(tmp_path_factory, jaeger):
     """Sends the demo through the Collector. Gives the ids of the good and the blocked trace, from its printed links."""
     folder = tmp_path_factory.mktemp("demo")
     with Collector(folder, jaeger) as collector:
         command = [*DRIFT_OTEL, "demo", "--judge", "rules", "--export", collector.url, "--jaeger", jaeger.url]
         done = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stderr
-        good, blocked = re.findall(rf"{jaeger.url}/trace/([0-9a-f]{{32}})", done.stdout)
-        for trace_id in (good, blocked):
-            eventually(lambda i=trace_id: any("drift.decision" in span["tags"] for span in query.trace(i)))
+        collector.process.terminate()  # It ends only once Jaeger has all that it took.
+        assert collector.process.wait(120) == 0
+    good, blocked = re.findall(rf"{jaeger.url}/trace/([0-9a-f]{{32}})", done.stdout)
     return good, blocked

@@ -48,6 +48,7 @@ def test_no_trace_and_no_verdict_is_lost_when_an_auditor_and_the_collector_are_k
     eventually(lambda: all(decisions(query, spans) for spans in traces))
     assert [decisions(query, spans) for spans in traces] == [["pass"], ["block"]] * 20
     assert query.search(SERVICE, "drift.decision", "block") >= {spans[0].trace_id.hex() for spans in traces[1::2]}
+    assert not query.warnings(traces[1][0].trace_id.hex())
 
 
 def test_spans_that_add_up_to_more_than_a_request_may_hold_all_arrive(fleet, query):

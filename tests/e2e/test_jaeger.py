@@ -61,3 +61,7 @@ def test_the_handoff_shows_its_doubtful_claims_with_quotes_and_links_to_the_evid
         assert finding["tags"]["drift.evidence.quote"]
         assert finding["links"][0]["spanId"] in {span["spanId"] for span in having(spans, "tool")}
         assert [event["name"] for event in finding["events"]] == ["gen_ai.evaluation.result"]
+
+
+def test_jaeger_has_no_warning_on_any_span(demo, query):
+    assert [query.warnings(trace_id) for trace_id in demo] == [{}, {}]

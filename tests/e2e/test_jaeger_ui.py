@@ -73,7 +73,7 @@ def test_a_search_leads_to_the_blocked_trace_and_its_findings(page, demo, query)
     page.wait_for_url(f"**/trace/{demo[1]}")
 
     rows = page.locator(".span-row")
-    for text in ("[first error", "checkpoint", "weak: ", "conflicting: "):
+    for text in ("[first error", "checkpoint", "weak: ", "conflicting: ", "[block]"):
         rows.filter(has_text=text).first.wait_for()
     spans = query.trace(demo[1])
     assert page.locator(".SpanBarRow--errorIcon").count() == sum(s.get("status", {}).get("code") == 2 for s in spans)
