@@ -146,8 +146,8 @@ def _exit_first() -> None:
 
 
 def _exit() -> None:
-    for finish in before_exit:
-        finish()
+    while before_exit:
+        before_exit.pop()()
 
 
 def endpoint(signal: str) -> str:

@@ -67,6 +67,8 @@ class Writer:
     def __init__(self, tracer: trace.Tracer, content: Level, run_id: str) -> None:
         self.tracer, self.content, self.run_id = tracer, content, fit(run_id, 200)
         self._semantic: dict[str, tuple[trace.Span, int]] = {}
+        self.delegations: dict[str, int] = {}
+        """By semantic span, when its last call to a sub-agent ended. Such a call has a span and is no step."""
 
     def start(
         self, name: str, parent: trace.Span, start: int, attributes: Mapping[str, Any], links: Sequence[Link] = ()
@@ -126,11 +128,13 @@ class Writer:
 
         described = {span.id: span for span in report.spans}
         for span_id, (span, start) in list(self._semantic.items()):
-            ends = [start + INSTANT]
+            ends = [start + INSTANT, self.delegations.get(span_id, 0)]
             if meaning := described.get(span_id):
                 outcome = report.decision if span is last and report.decision != "pass" else ""
                 self._name(span, meaning, span_id == report.first_error_span_id, outcome)
                 ends += [steps[i].end_ns for i in meaning.step_ids if i in steps]
+            elif span_id in self.delegations:
+                span.update_name("Delegate to a sub-agent")
             span.end(max(ends))
 
     def _name(self, span: trace.Span, meaning: "Span", is_first_error: bool, outcome: str) -> None:

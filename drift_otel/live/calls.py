@@ -152,6 +152,8 @@ class Call(Scope):
         agent, opinion = self.agent, self._opinion
         if self.reports:
             if any(report in text or text in report for report in self.reports if report):
+                if agent is not None and agent.recording.writer is not None:
+                    agent.recording.writer.delegations[self._semantic] = end
                 return  # The sub-agent's handoff is the step.
             opinion = True if opinion is None else opinion  # It may be the report in other words.
         span_id = agent.recording.id_for(self.span) if agent else ""

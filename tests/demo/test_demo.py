@@ -44,7 +44,7 @@ def test_the_command_says_so_when_the_traces_do_not_arrive():
         OTEL_EXPORTER_OTLP_TIMEOUT="1",
         OTEL_BSP_SCHEDULE_DELAY="600000",
     )
-    assert done.returncode == 1 and "could not be sent" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 1 and done.stderr.splitlines()[-1].startswith("Error: the traces could not be sent")
 
 
 def test_the_example_runs():

@@ -94,6 +94,13 @@ def test_every_span_takes_some_time_and_lies_within_its_parent(seen, afterwards)
         assert parent.start_time <= span.start_time <= span.end_time - 1000 <= parent.end_time - 1000, span.name
 
 
+def test_a_tool_that_only_calls_a_sub_agent_gets_a_named_span_around_it(seen):
+    drift.agent(lambda question: drift.tool(answering(RIGHT), name="consult")(question))(QUESTION)
+    named = {span.name: span for span in seen.spans()}
+    around, call = named["Delegate to a sub-agent"], named["execute_tool consult"]
+    assert (call.parent, call.end_time) == (around.context, around.end_time)
+
+
 def test_only_harmful_spans_and_the_blocked_answer_are_red(seen):
     report = main(QUESTION)
     red = [s.attributes.get("drift.span.id", s.name) for s in seen.spans() if s.status.status_code is StatusCode.ERROR]

@@ -162,7 +162,7 @@ def test_a_full_backlog_sheds_runs_as_unchecked(seen, held):
 
 def test_background_handoffs_leave_room_for_answers(seen, held):
     drift.configure(backlog=4)
-    drift.agent(lambda question: [answering(RIGHT)(question) for _ in range(5)][0], wait=False)(QUESTION)
+    drift.agent(lambda question: max(answering(RIGHT)(question) for _ in range(5)), wait=False)(QUESTION)
     held.go.set()
     decisions = [span.attributes["drift.checkpoint.decision"] for span in seen.spans("checkpoint")]
     assert (sorted(decisions), seen.decision) == (["pass"] * 2 + ["unchecked"] * 3, "pass")

@@ -120,6 +120,11 @@ def test_a_callback_may_start_a_run_of_its_own(seen):
     assert [report.decision for report in seen.reports] == ["block", "pass"]
 
 
+def test_a_judge_that_fails_on_one_claim_grades_it_unchecked(seen, monkeypatch):
+    monkeypatch.setattr("drift_otel.judges.rules.RulesJudge.grade", lambda *_: [])
+    assert drift.grade(RIGHT, [PAGE]).support == "unchecked"
+
+
 def test_a_default_judge_that_cannot_be_had_is_tried_once_and_nothing_stands_in(seen, monkeypatch, caplog):
     tries = []
 
