@@ -39,6 +39,7 @@ async def trial(backlog: int) -> None:
     finished, lags, deepest = [], [], 0
     config.listeners[:] = [lambda report, run: finished.append((report, run))]
     drift.configure(backlog=backlog, timeout=600)
+    began = time.thread_time()
     everything = asyncio.gather(*map(arrive, range(RUNS)))
     while not everything.done():
         due = time.perf_counter() + TICK
@@ -46,6 +47,7 @@ async def trial(backlog: int) -> None:
         lags.append(time.perf_counter() - due)
         deepest = max(deepest, WORKERS.backlog)
     await everything
+    on_loop = (time.thread_time() - began) / RUNS * 1000
     await asyncio.to_thread(drift.flush, 600)
 
     crossed = 0
@@ -55,12 +57,14 @@ async def trial(backlog: int) -> None:
     shed = sum(report.decision == "unchecked" and "shed" in report.reason for report, _ in finished)
     p99 = statistics.quantiles(lags, n=100, method="inclusive")[-1]
     decisions = dict(Counter(report.decision for report, _ in finished))
-    print(f"{backlog:8}{deepest:9}{shed:6}{crossed:9}{p99 * 1000:12.1f}{max(lags) * 1000:12.1f}  {decisions}")
+    print(f"{backlog:8}{deepest:9}{shed:6}{crossed:9}{p99 * 1000:12.1f}{on_loop:19.1f}  {decisions}")
 
 
 if __name__ == "__main__":
     farms.set_up(sys.argv[1] if sys.argv[1:] else "local")
     asyncio.run(arrive(0))
-    print(f"{'backlog':>8}{'deepest':>9}{'shed':>6}{'crossed':>9}{'p99 lag ms':>12}{'max lag ms':>12}  decisions")
+    print(
+        f"{'backlog':>8}{'deepest':>9}{'shed':>6}{'crossed':>9}{'p99 lag ms':>12}{'loop CPU ms a run':>19}  decisions"
+    )
     for backlog in (config.Settings().backlog, 8):
         asyncio.run(trial(backlog))

@@ -20,7 +20,7 @@ from drift_otel.text.secrets import scrub
 if TYPE_CHECKING:
     from drift_otel.report import Report
 
-_THREADS_ON_CPU = 2
+_THREADS_ON_CPU = 1
 """More would take turns at the interpreter lock with the host's event loop, and finish no sooner."""
 _THREADS_ON_NETWORK = 16
 _FAILURE = re.compile(r"The (?:audit|judge) failed")
