@@ -95,7 +95,7 @@ def instrumentor(request, traced):
 @pytest.mark.parametrize("instrumentor", [SmolagentsInstrumentor], indirect=True)
 @pytest.mark.parametrize(("page", "decision"), [(PAGE, "pass"), (NOTHING, "block")])
 def test_smolagents_under_its_own_instrumentor(seen, traced, instrumentor, endpoint, page, decision):
-    endpoint.replies = [("helper", {"task": "Find the year."}), SEARCH, final(GOOD), final(GOOD)]
+    endpoint.replies = [("helper", {"task": "Find the year.", "additional_args": {}}), SEARCH, final(GOOD), final(GOOD)]
     model = OpenAIServerModel("scripted", api_base=endpoint.url, api_key="none")
     helper = ToolCallingAgent([Search(page)], model, name="helper", description="Looks.", verbosity_level=-1)
     assert ToolCallingAgent([], model, managed_agents=[helper], verbosity_level=-1).run(QUESTION) == GOOD
