@@ -75,7 +75,8 @@ def abbreviated(name: str, evidence: Evidence) -> bool:
     return any(
         re.search(rf"\b{re.escape(code.upper())}\b", passage.text)
         for code in codes
-        for passage in evidence.containing(code.lower())[:5]
+        for term in terms(code)
+        for passage in evidence.containing(term)[:5]
     )
 
 

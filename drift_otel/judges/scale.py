@@ -10,6 +10,8 @@ from typing import Any, Literal
 Signals = dict[str, float]
 Kind = Literal["alone", "prose", "record"]
 
+_USUAL_LENGTH = 2.2
+
 
 @dataclass(frozen=True, slots=True)
 class Setting:
@@ -56,6 +58,9 @@ def features(signals: Signals, setting: Setting) -> Signals:
     """Each signal has a weight for any claim, and a correction for its setting."""
     own = {"constant": 1.0, **signals}
     corrections = {f"{name}, {setting.kind}": value for name, value in own.items()}
+    if setting.kind == "alone":  # A long claim is mostly wrong in a part, and a short one as a whole.
+        excess = signals["length"] - _USUAL_LENGTH
+        corrections |= {f"{name}, by length": value * excess for name, value in signals.items()}
     return {**own, **corrections, "company": math.log1p(setting.company)}
 
 

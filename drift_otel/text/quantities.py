@@ -34,6 +34,10 @@ class Quantity:
     """The term that it counts, or the month of a day."""
     start: int = 0
 
+    @property
+    def is_ordinal(self) -> bool:
+        return self.text[0].isdigit() and self.text.endswith(("st", "nd", "rd", "th")) and not self.kind
+
     def states(self, source: "Quantity") -> bool:
         """Whether this is `source`, rounded or converted."""
         if self.kind == "clock" or source.kind == "clock":
@@ -52,7 +56,8 @@ class Quantity:
 
     def rivals(self, source: "Quantity") -> bool:
         """Whether both measure the same kind of thing."""
-        return self.kind == source.kind and bool(self.kind or (self.noun and self.noun == source.noun))
+        alike = (self.kind, self.is_ordinal) == (source.kind, source.is_ordinal)
+        return alike and bool(self.kind or (self.noun and self.noun == source.noun))
 
 
 def find(text: str) -> list[Quantity]:

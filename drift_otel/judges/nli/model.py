@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,23 +15,12 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from drift_otel.errors import JudgeError
-from drift_otel.judges.nli import graph
+from drift_otel.judges.nli import Inference, graph
 
-ENGLISH = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
-MULTILINGUAL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 FILES = ("config.json", "tokenizer.json", "model.safetensors")
 GRAPH_VERSION = 1
 """Part of a converted file's name, so a release never loads a graph that it did not write."""
 MOST_TOKENS = 384
-
-
-@dataclass(frozen=True, slots=True)
-class Inference:
-    logits: tuple[float, float, float]
-    """Entailment, neutral, contradiction."""
-    states: NDArray[np.float32]
-    """A row for each of `words`: how the model sees it beside the premise."""
-    words: list[str]
 
 
 class Model:
@@ -54,7 +42,7 @@ class Model:
                 self._converted(int8), options, providers=["CPUExecutionProvider"]
             )
         except Exception as error:
-            place = f"read from {folder}" if folder else "downloaded from the Hugging Face hub"
+            place = f"read from {folder}" if folder else "fetched from the Hugging Face hub and loaded"
             raise JudgeError(
                 f"the local judge's model, {name}, could not be {place} ({type(error).__name__}: "
                 f"{str(error).partition(chr(10))[0][:200]}). Give a folder that holds it, as `local:FOLDER`, "
@@ -62,10 +50,9 @@ class Model:
             ) from error
 
     def infer(self, premise: str, hypothesis: str) -> Inference:
-        words, claim, starts = [], list[int](), []
+        claim, starts = list[int](), []
         for word in hypothesis.split():
             if len(claim) < MOST_TOKENS // 2 and (tokens := self._encode(word)[: MOST_TOKENS // 2 - len(claim)]):
-                words.append(word)
                 starts.append(len(claim))
                 claim += tokens
         context = [self._start, *self._encode(premise)[: MOST_TOKENS - len(claim) - 3], self._separator]
@@ -74,7 +61,8 @@ class Model:
         inputs = {"embeddings": np.concatenate(rows).astype(np.float32), **graph.positions(len(rows), self._config)}
         logits, states = self._session.run(None, inputs)
         entailment, neutral, contradiction = (float(logits[0, index]) for index in self._order)
-        return Inference((entailment, neutral, contradiction), states[len(context) :][starts], words)
+        state = states[len(context) :][starts or [0]].mean(0)
+        return Inference((entailment, neutral, contradiction), tuple(state.tolist()))
 
     def _encode(self, text: str) -> list[int]:
         """Token ids. A "[SEP]" in a page is dropped, so that it cannot end the premise."""

@@ -1,0 +1,1 @@
+"""Fits `drift_otel/judges/calibration.json`. Run `python -m calibration --help`."""
