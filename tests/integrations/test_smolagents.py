@@ -15,12 +15,13 @@ SEARCH = ("search", {"query": "Orlen Lighthouse"})
 
 
 class Search(Tool):
-    name, description, output_type = "search", "Searches.", "any"
+    name, description, output_type = "search", "Searches.", "string"
     inputs = {"query": {"type": "string", "description": "Words."}}  # noqa: RUF012
 
     def __init__(self, page=PAGE):
         super().__init__()
         self.page, self.calls = page, 0
+        self.output_type = "string" if isinstance(page, str) else "image"
 
     def forward(self, query):
         self.calls += 1
