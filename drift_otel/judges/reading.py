@@ -49,7 +49,8 @@ def signals(comparison: Comparison, model: str, inference: nli.Inference) -> Sig
 
 def contradicts(found: Signals) -> bool:
     """The model also calls it a contradiction when a passage is merely about something else, so the words must match."""
-    return found.get("contradiction", 0.0) > 0.6 and found["in_context"] >= 0.6
+    same_record = found["from_record"] and found["names_in_context"] == found["figures_in_context"] == 1
+    return found.get("contradiction", 0.0) > 0.6 and (found["in_context"] >= 0.6 or bool(same_record))
 
 
 def refutes(found: Signals) -> bool:

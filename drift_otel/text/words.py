@@ -76,7 +76,7 @@ def spell_out(key: str) -> str:
     return _HUMP.sub(" ", key).replace("_", " ").lower().replace("wi fi", "wifi").strip()
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=16_384)
 def _terms(token: str) -> tuple[str, ...]:
     if token in word_set("stop"):
         return ()
