@@ -2,7 +2,6 @@
 # Programs are built once into the user's cache folder, each under its version.
 
 PROGRAMS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/drift-otel/e2e
-CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 GO := CGO_ENABLED=0 go
 # Without inlining and debug data, which take much of a build's time.
 GO_BUILD := $(GO) build -gcflags='all=-l -dwarf=false' -ldflags='-s -w'
@@ -41,5 +40,4 @@ $(COLLECTOR):
 $(JAEGER_UI): PACKAGE := jaeger-query=1.31.0
 $(COMPOSE): PACKAGE := docker-compose=5.5.1
 $(JAEGER_UI) $(COMPOSE):
-	$(or $(CONDA),$(error Install micromamba, mamba or conda, and run this again)) create --yes --quiet \
-		--prefix $(abspath $(@D)/..) --override-channels --channel conda-forge $(PACKAGE)
+	$(CONDA_CREATE) --prefix $(abspath $(@D)/..) $(PACKAGE)
