@@ -106,6 +106,17 @@ def command(
     rubric = Rubric(judge, strictness, level(content), limits)
     spool = (spool or Path(f"drift-spool-{port}.db")).expanduser()
     try:
-        serve(Settings(host, port, export, spool, rubric, workers, token, roots))
+        serve(
+            Settings(
+                host=host,
+                port=port,
+                export_url=export,
+                spool=spool,
+                rubric=rubric,
+                workers=workers,
+                token=token,
+                roots=roots,
+            )
+        )
     except (InputError, JudgeError) as error:
         raise options.Refusal(str(error)) from error

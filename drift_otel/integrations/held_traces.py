@@ -184,16 +184,16 @@ def _raw(span: ReadableSpan) -> RawSpan:
     trace_id, span_id = _ids(span)
     parent = span.parent if span.parent and not span.parent.is_remote else None
     return RawSpan(
-        f"{trace_id:032x}",
-        f"{span_id:016x}",
-        f"{parent.span_id:016x}" if parent else "",
-        span.name,
-        span.start_time or 0,
-        span.end_time or 0,
-        dict(span.attributes or {}),
-        not span.status.is_ok,
-        [(event.name, dict(event.attributes or {})) for event in span.events],
-        span.dropped_attributes,
+        trace_id=f"{trace_id:032x}",
+        span_id=f"{span_id:016x}",
+        parent_id=f"{parent.span_id:016x}" if parent else "",
+        name=span.name,
+        start_ns=span.start_time or 0,
+        end_ns=span.end_time or 0,
+        attributes=dict(span.attributes or {}),
+        error=not span.status.is_ok,
+        events=[(event.name, dict(event.attributes or {})) for event in span.events],
+        dropped_attributes=span.dropped_attributes,
     )
 
 

@@ -74,7 +74,7 @@ def supervise(
     `work` may be a coroutine function or a generator function. A fault in `question(given)` or in `answer(result)`
     makes the run `unchecked`.
     """
-    keeper = Gatekeeper(Target(work, name), Gate(), question, answer, on_block, False, True, run_id)
+    keeper = Gatekeeper(Target(work, name), Gate(), question, answer, on_block, takes_default_gate=True, run_id=run_id)
     return keeper(work, None, (given,), {})
 
 

@@ -158,19 +158,19 @@ class Call(Scope):
             opinion = True if opinion is None else opinion  # It may be the report in other words.
         span_id = agent.recording.id_for(self.span) if agent else ""
         step = Step(
-            span_id,
-            self.kind,
-            text,
-            self.arguments,
-            self.name,
-            agent.path if agent else "",
-            error,
-            opinion,
-            gap,
-            self._objective,
-            self._semantic,
-            self._start,
-            end,
+            id=span_id,
+            kind=self.kind,
+            output=text,
+            input=self.arguments,
+            name=self.name,
+            agent=agent.path if agent else "",
+            error=error,
+            opinion=opinion,
+            gap=gap,
+            objective=self._objective,
+            span=self._semantic,
+            start_ns=self._start,
+            end_ns=end,
         )
         if agent is not None and (self.kind == "tool" or self._outer is None):
             agent.recording.streams.pop(self, None)

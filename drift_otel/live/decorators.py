@@ -130,7 +130,11 @@ def agent(
     if append_findings and wait is False:
         raise ValueError("append_findings has to wait for the audit, so it cannot go with wait=False")
     settled = Gate(
-        "flag" if gate is None else gate, allow_unchecked, retries, True if append_findings else wait, on_report
+        mode="flag" if gate is None else gate,
+        allow_unchecked=allow_unchecked,
+        retries=retries,
+        wait=True if append_findings else wait,
+        on_report=on_report,
     )
 
     def decorate(function: Any) -> Any:
@@ -144,6 +148,15 @@ def agent(
             )
         if inspect.iscoroutinefunction(on_block) and target.style not in ("coroutine", "async_generator"):
             raise TypeError(f"on_block cannot be async, because {target.name} is not")
-        return Wrapper(function, Gatekeeper(target, settled, question, answer, on_block, append_findings, gate is None))
+        keeper = Gatekeeper(
+            target,
+            settled,
+            question,
+            answer,
+            on_block,
+            append_findings=append_findings,
+            takes_default_gate=gate is None,
+        )
+        return Wrapper(function, keeper)
 
     return decorate if function is None else decorate(function)

@@ -30,7 +30,7 @@ class Gatekeeper:
     question: str | Callable[..., object] | None
     answer: Callable[[Any], object] | None
     on_block: "Callable[[Report], Any] | None"
-    append_findings: bool
+    append_findings: bool = False
     takes_default_gate: bool = False
     run_id: str = ""
 

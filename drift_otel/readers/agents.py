@@ -33,7 +33,18 @@ def step_of(operation: Operation, kind: StepKind, agent: str, output: str, given
     span = operation.span
     start = span.end_ns if kind in ("handoff", "answer") and operation.role != "llm" else span.start_ns
     failed = operation.failed and kind == "tool"
-    return Step(span.span_id, kind, output, given, operation.name, agent, failed, None, gap, "", "", start, span.end_ns)
+    return Step(
+        id=span.span_id,
+        kind=kind,
+        output=output,
+        input=given,
+        name=operation.name,
+        agent=agent,
+        error=failed,
+        gap=gap,
+        start_ns=start,
+        end_ns=span.end_ns,
+    )
 
 
 class _Agent:

@@ -33,17 +33,17 @@ def _span(span: Json, processes: Json) -> RawSpan:
     parents = [ref["spanID"] for ref in within if ref.get("refType") == "CHILD_OF"]
     logs = [_tags(log.get("fields")) for log in sequence(span.get("logs"))]
     return RawSpan(
-        f"{int(span['traceID'], 16):032x}",
-        f"{int(span['spanID'], 16):016x}",
-        f"{int(parents[0], 16):016x}" if parents else "",
-        text(span.get("operationName")),
-        1000 * start,
-        1000 * (start + int(span.get("duration", 0))),
-        tags,
-        tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR",
-        [(text(fields.get("event")), fields) for fields in logs],
-        int(tags.get("otel.dropped_attributes_count", 0)),
-        text(mapping(processes.get(span.get("processID", ""))).get("serviceName")),
+        trace_id=f"{int(span['traceID'], 16):032x}",
+        span_id=f"{int(span['spanID'], 16):016x}",
+        parent_id=f"{int(parents[0], 16):016x}" if parents else "",
+        name=text(span.get("operationName")),
+        start_ns=1000 * start,
+        end_ns=1000 * (start + int(span.get("duration", 0))),
+        attributes=tags,
+        error=tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR",
+        events=[(text(fields.get("event")), fields) for fields in logs],
+        dropped_attributes=int(tags.get("otel.dropped_attributes_count", 0)),
+        service=text(mapping(processes.get(span.get("processID", ""))).get("serviceName")),
     )
 
 

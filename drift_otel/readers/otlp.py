@@ -54,17 +54,17 @@ def _span(span: Json, service: str) -> RawSpan:
     if not trace_id or not span_id:
         raise InputError(f'it has no "{"spanId" if trace_id else "traceId"}"')
     return RawSpan(
-        trace_id,
-        span_id,
-        _id(span, 16, "parentSpanId", "parent_span_id"),
-        text(span.get("name")),
-        int(first(span, "startTimeUnixNano", "start_time_unix_nano") or 0),
-        int(first(span, "endTimeUnixNano", "end_time_unix_nano") or 0),
-        _attributes(span, "attributes"),
-        (span.get("status") or {}).get("code") in (2, "STATUS_CODE_ERROR"),
-        [(text(event.get("name")), _attributes(event, "attributes")) for event in _objects(span, "events")],
-        int(first(span, "droppedAttributesCount", "dropped_attributes_count") or 0),
-        service,
+        trace_id=trace_id,
+        span_id=span_id,
+        parent_id=_id(span, 16, "parentSpanId", "parent_span_id"),
+        name=text(span.get("name")),
+        start_ns=int(first(span, "startTimeUnixNano", "start_time_unix_nano") or 0),
+        end_ns=int(first(span, "endTimeUnixNano", "end_time_unix_nano") or 0),
+        attributes=_attributes(span, "attributes"),
+        error=(span.get("status") or {}).get("code") in (2, "STATUS_CODE_ERROR"),
+        events=[(text(event.get("name")), _attributes(event, "attributes")) for event in _objects(span, "events")],
+        dropped_attributes=int(first(span, "droppedAttributesCount", "dropped_attributes_count") or 0),
+        service=service,
     )
 
 
