@@ -3,11 +3,9 @@
 import os
 import threading
 from collections import OrderedDict
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from drift_otel.errors import InputError
 from drift_otel.live.capture import as_data
 from drift_otel.readers import chat, messages
 from drift_otel.readers.messages import Message, Result
@@ -80,8 +78,8 @@ class Exchange:
         self._thread = text(mapping(body.get("conversation")).get("id") or body.get("conversation"))
         latest = _memory.get(self._thread)
         self._follows = text(body.get("previous_response_id")) or (latest.follows if latest else self._thread)
-        self._new = _read(self._items)
-        self.history = [*_read(self._system), *_memory.up_to(self._follows), *self._new]
+        self._new = messages.readable(self._items)
+        self.history = [*messages.readable(self._system), *_memory.up_to(self._follows), *self._new]
         self.reply: list[Message] = []
 
     @property
@@ -94,9 +92,9 @@ class Exchange:
         return offered or any(message.results for message in self.history if message is not _FORGOTTEN)
 
     def take(self, response: Json) -> None:
-        self.reply = _read(messages.replies(response))
+        self.reply = messages.readable(messages.replies(response))
         if "web_search_options" in self.body:
-            hosted = Result("", "", "web_search", gap="the provider ran this tool and kept its result to itself")
+            hosted = Result("", "", "web_search", gap=messages.HOSTED)
             self.reply.insert(0, Message("tool", results=[hosted]))
         if self._field == "input" and self.body.get("store") is not False and (key := text(response.get("id"))):
             _memory.keep(key, _Turn(self._follows, [*self._new, *self.reply]))
@@ -119,11 +117,3 @@ class Exchange:
         choice = {"tool_choice": "none"} if self.body.get("tools") else {}
         choice |= {"function_call": "none"} if self.body.get("functions") else {}
         return {**self.body, self._field: turns, **choice}
-
-
-def _read(items: list[Any]) -> list[Message]:
-    found = []
-    for item in items:
-        with suppress(InputError):  # Such as a reference to a stored item, or a role of one provider's own.
-            found.append(messages.read(item))
-    return found

@@ -81,13 +81,7 @@ def read(sent: object) -> "list[Message]":
 
     if isinstance(sent, str):
         return [messages.Message("user", sent)]
-    found = []
-    for raw in as_data(sent) if is_conversation(sent) else ():
-        try:
-            found.append(messages.read(raw))
-        except ValueError:
-            continue
-    return found
+    return messages.readable(as_data(sent)) if is_conversation(sent) else []
 
 
 def in_parts(message: "Message") -> dict[str, Any]:

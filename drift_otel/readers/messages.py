@@ -1,6 +1,8 @@
 """One chat message, from any dialect: OpenAI's Chat Completions and Responses, Anthropic's, or OTel's GenAI parts."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from drift_otel.errors import InputError
@@ -8,6 +10,7 @@ from drift_otel.readers.values import Json, first, mapping, sequence, text
 
 REDACTED = "its content was redacted"
 NO_RESULT = "its result is not in the record"
+HOSTED = "the provider ran this tool and kept its result to itself"
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -17,7 +20,6 @@ _ROLES = {
 }
 _MEDIA = re.compile(r"image|audio|video|file|blob|uri|document|screenshot")
 _REDACTED = re.compile(r"\s*(?:__REDACTED__|[\[<]redacted[\]>])\s*", re.IGNORECASE)
-_HOSTED = "the provider ran this tool and kept its result to itself"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +76,15 @@ def read(raw: object) -> Message:
     return message
 
 
+def readable(listed: Iterable[object]) -> list[Message]:
+    """The messages among the items. Left out are references to stored items, and roles of one provider's own."""
+    found = []
+    for raw in listed:
+        with suppress(InputError):
+            found.append(read(raw))
+    return found
+
+
 def replies(response: Json) -> list[object]:
     """The messages in a provider's response."""
     if choices := sequence(response.get("choices")):
@@ -102,7 +113,7 @@ def _item(raw: Json) -> Message:
         return Message("assistant", calls=[call])
     output = first(raw, "output", "outputs", "results", "error")
     failed = bool(raw.get("error")) or raw.get("status") == "failed"
-    gap = _HOSTED if output is None and not failed else ""
+    gap = HOSTED if output is None and not failed else ""
     return Message("assistant", calls=[call], results=[Result(call_id, text(output), error=failed, gap=gap)])
 
 
@@ -142,7 +153,7 @@ def _take(message: Message, part: str | Json) -> str:
     if kind.endswith(("tool_use", "tool_call")):
         message.calls.append(_call(part.get("id"), part))
     elif kind == "web_search_tool_result":
-        message.results.append(Result(text(part.get("tool_use_id")), "", gap=_HOSTED))
+        message.results.append(Result(text(part.get("tool_use_id")), "", gap=HOSTED))
     elif kind.endswith(("tool_result", "tool_call_response")):
         body = first(part, "content", "response", "result")
         message.results.append(_result(first(part, "tool_use_id", "id"), body, part.get("is_error") is True))

@@ -275,7 +275,12 @@ def test_a_stream_that_is_closed_early_ends_its_one_span(seen, client, endpoint)
     assert len(seen.steps("llm")) == 1
 
 
-FAULTS = [(exchange, "_read"), (exchange.Exchange, "steps"), (exchange.Exchange, "take"), (results, "record")]
+FAULTS = [
+    (exchange.messages, "readable"),
+    (exchange.Exchange, "steps"),
+    (exchange.Exchange, "take"),
+    (results, "record"),
+]
 
 
 @pytest.mark.parametrize("in_agent", [False, True])
