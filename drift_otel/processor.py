@@ -19,11 +19,11 @@ from drift_otel.export import providers
 from drift_otel.export.spans import export_report
 from drift_otel.integrations.held_traces import HeldTraces, Trace
 from drift_otel.judges.calls import is_own_call, own_call
+from drift_otel.live import notices
 from drift_otel.live.guard import EXPORTING, Guard, warn_once
 from drift_otel.readers.spans import RawSpan, runs_from
 from drift_otel.report import Report
 from drift_otel.run import Run
-from drift_otel.text.secrets import scrub
 
 _EXPORT_MILLIS = 1000
 """The exporters get this long to flush even if the audits used up the time."""
@@ -123,12 +123,7 @@ class SpanProcessor(sdk.SpanProcessor):
                     seconds=seconds / len(audited),
                     meter_provider=settings.meter_provider,
                 )
-            for listener in config.listeners:
-                with Guard("calling on_report"):
-                    listener(report, run)
-            if settings.on_report is not None:
-                with Guard("calling on_report"):
-                    settings.on_report(report)
+            notices.finished(report, run, settings.on_report)
 
 
 def _report_on(run: Run) -> Report:
@@ -136,9 +131,7 @@ def _report_on(run: Run) -> Report:
     try:
         return engine.audit(run, chosen())
     except JudgeError as error:
-        reason = f"The judge could not be set up: {scrub(str(error))}"
-        warn_once("judge", f"drift-otel: runs are unchecked. {reason}")
-        return engine.unchecked(run, chosen.name, reason)
+        return engine.unchecked(run, chosen.name, notices.no_judge(error))
 
 
 def _flushing_first(processor: SpanProcessor, flush: Callable[[int], bool]) -> Callable[[int], bool]:

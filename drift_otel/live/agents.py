@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
-from drift_otel import config
 from drift_otel.export import metrics, providers
 from drift_otel.export.content import fit
 from drift_otel.export.spans import INSTANT, Writer
 from drift_otel.export.steps import ROLE, message
-from drift_otel.live import replies
+from drift_otel.live import notices, replies
 from drift_otel.live.audits import Pending
 from drift_otel.live.gate import Blocked, Gate
-from drift_otel.live.guard import EXPORTING, Guard
+from drift_otel.live.guard import EXPORTING
 from drift_otel.live.recording import Recording
 from drift_otel.live.scope import Place, Scope, current_agent, current_call, follow_into_thread_pools, here
 from drift_otel.live.workers import WORKERS
@@ -182,7 +181,7 @@ class Agent(Scope):
         else:
             self._checked(report, pending)
             self._end_span(report, pending)
-            _tell(self.gate.on_report, report)
+            notices.tell(self.gate.on_report, report)
 
     def _checked(self, report: "Report", pending: Pending) -> None:
         with EXPORTING:
@@ -201,10 +200,7 @@ class Agent(Scope):
         self._end_span(report, pending)
         with EXPORTING:
             metrics.count(report, "answer", pending.seconds, recording.settings.meter_provider)
-        for listener in config.listeners:
-            _tell(listener, report, pending.run)
-        _tell(self.gate.on_report, report)
-        _tell(recording.settings.on_report, report)
+        notices.finished(report, pending.run, self.gate.on_report, recording.settings.on_report)
 
     def _close(self) -> bool:
         """True for the one caller that gets to end the spans."""
@@ -256,12 +252,6 @@ def _why_not(recording: Recording) -> str:
     if recording.guard.fault:
         return f"drift-otel failed with {recording.guard.fault}"
     return "the run has too many steps" if recording.open else "its run had already ended"
-
-
-def _tell(callback: Any, *news: object) -> None:
-    if callback is not None:
-        with Guard("calling on_report"):
-            callback(*news)
 
 
 def _at_exit() -> None:

@@ -11,11 +11,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from drift_otel.errors import JudgeError
+from drift_otel.live import notices
 from drift_otel.live.guard import Guard, warn_once
 from drift_otel.live.recording import Recording
 from drift_otel.live.workers import WORKERS
 from drift_otel.run import Run, Step, scrubbed
-from drift_otel.text.secrets import scrub
 
 if TYPE_CHECKING:
     from drift_otel.report import Report
@@ -107,9 +107,7 @@ class Pending:
         try:
             judge = recording.settings.judge()
         except JudgeError as error:
-            reason = f"The judge could not be set up: {scrub(str(error))}"
-            warn_once("judge", f"drift-otel: runs are unchecked. {reason}")
-            return self._unchecked(reason)
+            return self._unchecked(notices.no_judge(error))
         with recording.lock:
             case = recording.case or Case()
             recording.case = case if recording.open else None
