@@ -72,6 +72,7 @@ before_exit: list[Callable[[], object]] = []
 _own: list[Any] = []
 _exporters: list[Any] = []
 _making = threading.Lock()
+"""`cache` alone would let two threads that start at once each make a provider."""
 
 
 @lru_cache(maxsize=8)
@@ -97,10 +98,10 @@ def _own_tracers(span_bytes: int) -> trace.TracerProvider:
             self.undelivered -= result is SpanExportResult.SUCCESS
             return result
 
-    _exporters.append(Exporter())
-    provider = TracerProvider(shutdown_on_exit=False)
+    exporter, provider = Exporter(), TracerProvider(shutdown_on_exit=False)
+    _exporters.append(exporter)
     batch = None if _variable("OTEL_BSP_MAX_EXPORT_BATCH_SIZE") else max(1, _BATCH_BYTES // (span_bytes + 1000))
-    provider.add_span_processor(BatchSpanProcessor(_exporters[-1], max_export_batch_size=batch))
+    provider.add_span_processor(BatchSpanProcessor(exporter, max_export_batch_size=batch))
     _adopt(provider)
     return provider
 

@@ -41,6 +41,30 @@ def test_our_own_exporter_delivers_at_exit_whatever_the_text(protocol):
     assert len({span.span_id for span in receiver.spans}) == len(receiver.spans)
 
 
+AT_ONCE = """
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from drift_otel.export import providers
+
+drift.configure("rules")
+together = threading.Barrier(8)
+
+def run(_):
+    together.wait()
+    answering(RIGHT)(QUESTION)
+
+list(ThreadPoolExecutor(8).map(run, range(8)))
+print(len(providers._own))
+"""
+
+
+def test_first_runs_that_start_at_once_share_one_provider_and_lose_no_trace():
+    with listening("http/protobuf") as receiver:
+        done = python("-c", PRELUDE + AT_ONCE, **receiver.variables)
+    assert done.stdout.split() == ["1"]
+    assert receiver.having("drift.decision") == ["pass"] * 8
+
+
 def test_metrics_are_exported_when_asked_for():
     program = PRELUDE + "drift.configure('rules'); answering(RIGHT)(QUESTION)"
     with listening("http/protobuf") as receiver:
