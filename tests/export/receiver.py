@@ -7,11 +7,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import grpc
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
+from tests import loopback
 from tests.live.support import PATIENCE
 
 PRELUDE = "import drift_otel as drift\nfrom tests.live.support import *\n"
@@ -81,9 +81,9 @@ def _grpc(receiver):
 
 @contextmanager
 def _http(receiver):
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(loopback.QuietHandler):
         def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
+            body = self.body()
             if self.path == "/v1/metrics":
                 receiver.metrics.append(body)
             else:
@@ -92,16 +92,9 @@ def _http(receiver):
             self.send_header("Content-Length", "0")
             self.end_headers()
 
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with loopback.Server(Handler) as server:
         server.handle_error = lambda *args: None  # A client that gave up is no fault of the test's.
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield server.server_port
-        finally:
-            server.shutdown()
+        yield server.server_port
 
 
 def python(*arguments, check=True, **variables):

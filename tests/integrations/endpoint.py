@@ -2,41 +2,28 @@
 
 import gzip
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests import loopback
 
 USAGE = {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}
 
 
-class Endpoint(ThreadingHTTPServer):
+class Endpoint(loopback.Server):
     """A reply is a text, a `(tool, arguments)` call, an HTTP status, or for Responses a list of output items."""
 
-    request_queue_size = 64
-
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__(_Handler)
+        self.url = f"{self.address}/v1"
         self.reset()
 
     def reset(self):
         self.requests, self.replies, self.compress = [], [], False
         self.reply_to = lambda _: self.replies.pop(0)
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
+class _Handler(loopback.QuietHandler):
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = json.loads(self.body())
         self.server.requests.append(request)
         reply, number = self.server.reply_to(request), len(self.server.requests)
         if isinstance(reply, int):

@@ -1,14 +1,13 @@
 """`llm` on the real openai client, against an endpoint on loopback."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import openai
 import pytest
 import wrapt
 
 import drift_otel as drift
+from tests import loopback
 from tests.live.support import QUESTION, RIGHT, search
 
 ASKED = {"model": "small", "messages": [{"role": "user", "content": QUESTION}]}
@@ -32,24 +31,19 @@ def body_for(path, streamed):
     return "".join(f"data: {json.dumps(event)}\n\n" for event in events) if streamed else json.dumps(whole)
 
 
-class Endpoint(BaseHTTPRequestHandler):
+class Endpoint(loopback.QuietHandler):
     def do_POST(self):
-        streamed = json.loads(self.rfile.read(int(self.headers["Content-Length"]))).get("stream")
+        streamed = json.loads(self.body()).get("stream")
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream" if streamed else "application/json")
         self.end_headers()
         self.wfile.write(body_for(self.path, streamed).encode())
 
-    def log_message(self, *args):
-        pass
-
 
 @pytest.fixture(scope="module")
 def address():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with loopback.Server(Endpoint) as server:
+        yield server.address
 
 
 @pytest.fixture(scope="module")

@@ -4,13 +4,13 @@ import json
 import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from drift_otel.engine import audit
 from drift_otel.judges.llm import LLMJudge, settings
 from drift_otel.run import Run, Step
+from tests import loopback
 
 FACT = "The Tessel Viaduct opened in 1931 and carries the coast railway."
 
@@ -107,9 +107,9 @@ class Server:
 def server(monkeypatch):
     scripted = Server()
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(loopback.QuietHandler):
         def do_POST(self):
-            raw = scripted.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            raw = scripted.answer(json.loads(self.body()))
             try:
                 self.send_response(raw.status)
                 for name, value in {"Content-Type": "application/json", **raw.headers}.items():
@@ -119,19 +119,14 @@ def server(monkeypatch):
             except OSError:
                 pass  # The client gave up waiting.
 
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
-        threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
-        scripted.url = f"http://127.0.0.1:{http.server_port}/v1"
+    with loopback.Server(Handler) as http:
+        scripted.url = f"{http.address}/v1"
         monkeypatch.setenv("OPENAI_BASE_URL", scripted.url)
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         for name in ("OPENAI_API_KEY", *(f"DRIFT_LLM_{name.upper()}" for name in settings.Settings.model_fields)):
             monkeypatch.delenv(name, raising=False)
         yield scripted
         scripted.released.set()
-        http.shutdown()
 
 
 @pytest.fixture
