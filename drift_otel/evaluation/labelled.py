@@ -1,5 +1,6 @@
 """Reads labelled files. Each example holds what the judge is given apart from its label."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeVar
@@ -105,7 +106,12 @@ def _spans(found: readers.Found) -> LabelledSpans:
         raise InputError(f"{found.place}: gold.error_span_ids names {min(unknown)}, which is not one of its spans")
     meta = record.get("meta")
     difficulty = meta.get("difficulty") if isinstance(meta, dict) else None
-    return LabelledSpans(found.run, found.place, gold, "" if difficulty is None else str(difficulty).strip().lower())
+    return LabelledSpans(found.run, found.place, gold, "" if difficulty is None else _keyword(str(difficulty)))
+
+
+def _keyword(typed: str) -> str:
+    """One spelling for "Easy", "easy." and the like, which would otherwise be scored as subsets of their own."""
+    return unicodedata.normalize("NFKC", typed).strip().rstrip(".").lower()
 
 
 def _checked(model: type[_Model], value: Any, place: str, *within: str) -> _Model:

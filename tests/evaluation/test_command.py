@@ -127,6 +127,14 @@ def test_a_broken_record_is_named_and_the_rest_are_scored(evaluate, good, broken
     assert cause in result.output
 
 
+@pytest.mark.parametrize(
+    ("usual", "typed"), [("easy", " Easy. "), ("easy", "\uff45\uff41\uff53\uff59"), ("ais\u00e9", "aise\u0301")]
+)
+def test_a_difficulty_is_one_subset_however_it_is_typed(evaluate, usual, typed):
+    result = evaluate([bench(FACT, [], usual), bench(FACT, [], typed), bench(FACT, [], "hard")], "--json")
+    assert {score["subset"]: score["count"] for score in scores(result)} == {"all": 3, usual: 2, "hard": 1}
+
+
 def test_telbench_by_difficulty_with_predictions(evaluate, tmp_path):
     result = evaluate(
         [bench(WRONG, ["s2"], "Easy"), bench(FACT, ["s1"], "hard")], "--json", "--predictions", "out.jsonl"
