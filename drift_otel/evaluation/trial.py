@@ -17,6 +17,7 @@ from drift_otel.evaluation.labelled import LabelledFile
 from drift_otel.evaluation.score import Score
 from drift_otel.report import Report, Verdict
 from drift_otel.run import Run
+from drift_otel.text.secrets import scrub
 
 _Given = TypeVar("_Given")
 _Found = TypeVar("_Found")
@@ -50,10 +51,11 @@ class Trial:
         return audit.audit(run, self.judge)
 
     def _grade(self, given: tuple[str, list[str]]) -> Verdict:
+        claim, evidence = given
         try:
-            return audit.grade(*given, self.judge)
+            return audit.grade(scrub(claim), evidence, self.judge)
         except JudgeError as error:
-            return Verdict(support="unchecked", reason=f"The judge failed: {error}.")
+            return Verdict(support="unchecked", reason=f"The judge failed: {scrub(str(error)).rstrip('.')}.")
 
     def _timed(self, work: Callable[[_Given], _Found], given: Sequence[_Given]) -> tuple[list[_Found], list[float]]:
         def timed(one: _Given) -> tuple[_Found, float]:

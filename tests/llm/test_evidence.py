@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 
 from drift_otel.engine import audit
+from drift_otel.evaluation.labelled import LabelledClaim, LabelledFile
+from drift_otel.evaluation.trial import Trial
 from drift_otel.judges.llm import LLMJudge
 from drift_otel.run import Run, Step
 
@@ -135,6 +137,14 @@ def test_secrets_reach_no_request(server, judged, research):
     key = "sk-" + "a1b2c3d4" * 4
     server.script["segment"] = [{"starts": []}]
     judged(research(results=(f"{OPENED} The Tessel key is {key}.",), question=f"When? Use {key}."), resegment=True)
+    assert key not in json.dumps(server.requests)
+
+
+def test_a_secret_in_a_labelled_claim_reaches_no_request(server):
+    key = "sk-" + "a1b2c3d4" * 4
+    example = LabelledClaim(claim=f"{OPENED} Its key is {key}.", evidence=[OPENED], label="direct", place="data:1")
+    Trial(LLMJudge("m")).score("data", LabelledFile(claims=[example]))
+    assert server.stages == ["seeker"]
     assert key not in json.dumps(server.requests)
 
 
