@@ -45,7 +45,7 @@ def record_new(agent: Agent, steps: list[Step]) -> None:
 
 
 def record(agent: Agent, step: Step, is_opinion: bool = False) -> None:
-    """Adds a step that was read from messages."""
+    """Adds a step that was read from messages, or kept from an earlier run."""
     if step.kind == "handoff":
         with at(agent.place()):
             Agent(step.name, step.input).end(step.output, step.gap)

@@ -6,7 +6,7 @@ from collections.abc import Generator
 from types import ModuleType
 from typing import Any
 
-from drift_otel.integrations import hooking
+from drift_otel.integrations import hooking, results
 from drift_otel.live.agents import Agent
 from drift_otel.live.calls import Call
 from drift_otel.live.capture import arguments, capture
@@ -97,8 +97,7 @@ def _record_inputs(agent: Agent, invocation: Invocation) -> None:
     given = hooking.named(invocation)
     if not given.get("reset", True):
         for step in _remembered.get(invocation.instance, ()):
-            name = "system" if step.kind == "user" else step.name  # An earlier task is not this run's question.
-            agent.record(step.kind, step.output, step.input, name, error=step.error, opinion=step.opinion, gap=step.gap)
+            results.record(agent, step)
     elif instructions := getattr(invocation.instance, "instructions", None):
         agent.record("user", instructions, name="system")
     if extra := given.get("additional_args"):
@@ -154,7 +153,7 @@ def _code(invocation: Invocation) -> Any:
 def _record_printed(agent: Agent, invocation: Invocation, output: object, logs: str, is_final: bool) -> None:
     code = next(iter(hooking.named(invocation).values()))
     recorded = [step.output for step in agent.recording.snapshot().steps if step.kind in ("tool", "handoff")]
-    observation = f"{logs}Last output from code snippet:\n{_readable(output)[0]}"
+    observation = f"{logs}{smolagents.LAST_OUTPUT}{_readable(output)[0]}"
     if printed := smolagents.printed(observation, code, recorded, is_final):
         agent.record("tool", printed, code, "python")
 

@@ -8,7 +8,7 @@ from drift_otel.readers.values import mapping, parsed, text
 LOGS = "Execution logs:\n"
 """How the observation of a step that ran code begins."""
 
-_LAST_OUTPUT = "Last output from code snippet:\n"
+LAST_OUTPUT = "Last output from code snippet:\n"
 _TASK = re.compile(
     r"You're a helpful agent named '([^\n]*)'\.\s+You have been submitted this task by your manager\.\s+-+"
 )
@@ -39,7 +39,7 @@ def printed(observation: str, source: str, recorded: Iterable[str], is_final: bo
 
     The value given to `final_answer` stays only if it is a number that the code worked out.
     """
-    logs, _, last = observation.removeprefix(LOGS).partition(_LAST_OUTPUT)
+    logs, _, last = observation.removeprefix(LOGS).partition(LAST_OUTPUT)
     if last.strip() == "None" or (is_final and (not _NUMBER.fullmatch(last.strip()) or last.strip() in source)):
         last = ""
     known = sorted(filter(None, (said.strip() for said in recorded)), key=len, reverse=True)
