@@ -2,6 +2,7 @@
 
 import logging
 import time
+import traceback
 from dataclasses import dataclass
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -21,6 +22,7 @@ from drift_otel.report import Decision
 from drift_otel.run import Run
 from drift_otel.serve.limits import Limits
 from drift_otel.serve.spool import Trace
+from drift_otel.text.secrets import scrub
 
 _log = logging.getLogger("drift_otel")
 
@@ -62,7 +64,7 @@ class Verdicts:
         try:
             return self._write(trace, spans, runs_from(spans), self._incomplete(trace))
         except Exception as error:
-            _log.exception("Trace %s could not be audited.", trace.id)
+            _log.error("Trace %s could not be audited.\n%s", trace.id, scrub(traceback.format_exc()))
             return self._write(trace, spans, nothing, f"The trace could not be read ({type(error).__name__}).")
 
     def _incomplete(self, trace: Trace) -> str:

@@ -51,6 +51,14 @@ def test_a_fault_in_a_reader_gives_unchecked(spooled, monkeypatch):
     assert attributes_of(audit)["drift.reason"] == "The trace could not be read (ZeroDivisionError)."
 
 
+def test_such_a_fault_is_logged_without_secrets(spooled, monkeypatch, caplog):
+    key = "sk-" + "a1b2c3d4" * 4
+    monkeypatch.setattr(verdict, "runs_from", lambda spans: int(key))
+    audits_of(spooled(research()))
+    assert "ValueError" in caplog.text
+    assert key not in caplog.text
+
+
 def test_each_run_of_a_trace_gets_its_own_decision_beneath_its_agent(spooled):
     first, second, (*_, request) = research(RIGHT), research(WRONG), research()
     request.name = "POST /research"
