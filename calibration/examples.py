@@ -66,7 +66,8 @@ def _example(case: Case, entry: Entry, file: str, unit: str, group: str, label: 
     comparison = rules.compared(case, entry)
     mismatch = rules.refutation(case, entry, comparison)
     refuted = "" if not mismatch else "conflicting" if mismatch.kind in CONFLICTS else "missing"
-    return Example(file, unit, group, label, bad, comparison, refuted, entry.role == "statement")
+    may_block = entry.role == "statement" and not comparison.translated
+    return Example(file, unit, group, label, bad, comparison, refuted, may_block)
 
 
 def _overlaps(span: str, claim: str) -> bool:

@@ -77,9 +77,10 @@ class _Row(NamedTuple):
 def _row(example: Example, score: float, flagged_alone: bool, signals: Signals, graded: str | None) -> _Row:
     """Where the judge's other rules overrule the score, it is made infinite."""
     decisive = example.comparison.setting.decisive
-    if example.refuted or (decisive and example.may_block and reading.refutes(signals)):
+    if example.refuted or (example.may_block and reading.refutes(example.comparison, signals)):
         return _Row(example, np.inf, np.inf, example.refuted != "missing")
-    for_weak = np.inf if (decisive and flagged_alone) or not may_be_direct(example.comparison) else score
+    doubted = (decisive and flagged_alone) or reading.unproven(example.comparison, signals)
+    for_weak = np.inf if doubted or not may_be_direct(example.comparison) else score
     if graded:
         return _Row(example, for_weak, -np.inf if graded == "weak" else np.inf, graded == "conflicting")
     return _Row(example, for_weak, score if example.may_block else -np.inf, reading.contradicts(signals))

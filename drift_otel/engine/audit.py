@@ -1,6 +1,7 @@
 """Runs the stages over a run, handoff by handoff, and writes the report."""
 
 import logging
+import traceback
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -41,7 +42,7 @@ def grade(claim: str, evidence: Sequence[str], judge: Judge) -> Verdict:
         case.take(Step(str(index), "source", text))
     if not evidence:
         return Verdict(support="missing", reason="No evidence was given.", risk=1.0)
-    return seeker.seek(case, judge, [Entry("c1", claim)])[0]
+    return seeker.seek(case, judge, [Entry("c1", scrub(claim))])[0]
 
 
 def unchecked(run: Run, judge_name: str, reason: str) -> Report:
@@ -166,5 +167,5 @@ def _no_answer(run: Run) -> str:
 def _failure(error: Exception) -> str:
     if isinstance(error, JudgeError):
         return f"The judge failed: {scrub(str(error)).rstrip('.')}."
-    _log.debug("The audit failed", exc_info=error)
+    _log.debug("The audit failed: %s", scrub("".join(traceback.format_exception(error))))
     return f"The audit failed inside drift-otel ({type(error).__name__})."

@@ -1,10 +1,11 @@
 """The state of one run's audit, which grows from handoff to handoff."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from drift_otel.engine.evidence import Evidence
+from drift_otel.engine.provenance import gap_in
 from drift_otel.engine.segment import Segmenter
 from drift_otel.report import Checkpoint, ClaimType, Verdict
 from drift_otel.run import Step, scrubbed
@@ -73,7 +74,7 @@ class Case:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def take(self, step: Step) -> Step:
-        self.steps[step.id] = step = scrubbed(step)
+        self.steps[step.id] = step = scrubbed(replace(step, gap=step.gap or gap_in(step)))
         self.span_of[step.id] = step.span or self.segmenter.place(
             step.agent, step.kind, step.name, step.input, step.objective
         )

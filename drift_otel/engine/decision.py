@@ -32,6 +32,9 @@ def decide(claims: Sequence[Claim], step: Step, evidence: Evidence) -> tuple[Dec
         return "pass", some(len(claims), "directly supported.")
     if not step.output.strip():
         return "unchecked", f"The {step.kind} is empty."
-    if statements.read(step.output).declines and evidence.has_findings:
+    reading = statements.read(step.output)
+    if reading.declines and evidence.has_findings:
         return "pass", "The agent says that it found no answer, and claims nothing."
+    if not reading.declines and "```" in step.output:
+        return "unchecked", f"The {step.kind} is code, which is not checked."
     return "flag", "Nothing was checked: the text makes no claim of fact."

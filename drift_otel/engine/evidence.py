@@ -14,7 +14,7 @@ from drift_otel.engine.provenance import OwnWords
 from drift_otel.engine.tools import argument_text, is_opinion
 from drift_otel.report import Citation
 from drift_otel.run import Step
-from drift_otel.text.words import URL, terms
+from drift_otel.text.words import URL, language, terms
 
 _MOST_CANDIDATES = 2000
 """A term in more passages than this finds none by itself."""
@@ -58,6 +58,8 @@ class Evidence:
         """Whether any tool or source gave something, beyond what the user said."""
         self.attributes: set[tuple[str, ...]] = set()
         """The keys of the yes, no and null fields."""
+        self.languages: set[str] = set()
+        """Of what the tools and sources gave."""
         self.steps: dict[str, Step] = {}
         """Every step that was offered as evidence, fruitful or not."""
         self._by_step: dict[str, list[Passage]] = {}
@@ -88,6 +90,8 @@ class Evidence:
                 for term in set(terms(" ".join([*words, *map("".join, itertools.pairwise(words))]))):
                     self._flags[term].append(passage)
         self.has_findings |= bool(kept) and step.kind != "user"
+        if step.kind != "user":
+            self.languages.update(language(p.text) for p in kept[:: 1 + len(kept) // 20] if len(p.terms) > 3)
         if (kept and not opinion) or step.kind == "user":
             for url in URL.findall(f"{argument_text(step.input)} {step.name} {step.output}".replace("\\/", "/")):
                 self._urls[_address(url)].add(step.id)

@@ -17,6 +17,7 @@ MOST_AT_HANDOFF = 4
 """A report's other sentences are checked if the answer repeats them."""
 MOST_BESIDE_ANSWER = 2
 MOST_IN_SHORT_ANSWER = 3
+MOST_TERMS_IN_SHORT_ANSWER = 15
 
 _COMPUTED = re.compile(r"\b(?:total|together|sum|combined|difference|average|altogether)\b|\d\s*[=+×]", re.IGNORECASE)
 
@@ -45,11 +46,15 @@ def keep(case: Case, step: Step) -> list[Entry]:
 def _company(step: Step, drafts: list[Entry]) -> Company:
     said = frozenset(term for draft in drafts for term in content_terms(draft.text))
     chosen = step.kind == "handoff" or any(draft.role != "statement" for draft in drafts)
-    return Company(len(drafts), said, chosen or len(drafts) <= MOST_IN_SHORT_ANSWER)
+    return Company(
+        len(drafts), said, chosen or len(drafts) <= MOST_IN_SHORT_ANSWER or len(said) <= MOST_TERMS_IN_SHORT_ANSWER
+    )
 
 
 def _drafts(step: Step, task: str) -> list[Entry]:
-    reading = statements.read(step.output)
+    named = names(task) if len(task) < 200 else []
+    topic = re.sub("['’]s$", "", named[0]) if len(named) == 1 else ""
+    reading = statements.read(step.output, topic)
     said, marked = reading.statements, reading.marked
     if marked is None and len(said) <= 1 and statements.is_bare(text := step.output.replace("**", "").strip()):
         marked, said = text, []
@@ -61,7 +66,7 @@ def _drafts(step: Step, task: str) -> list[Entry]:
         main = [Entry("", question.join(task, marked), "entity", "answer", marked)]
         main += [Entry("", text, "constraint", "constraint", marked) for text in question.constraints(task, marked)]
     else:
-        main = [_entry(s, "statement") for s in statements.read(marked).statements]
+        main = [_entry(s, "statement") for s in statements.read(marked, topic).statements]
     if not main:
         return []
     if step.kind == "handoff":

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from drift_otel.text import sentences
+from drift_otel.text import dates, sentences
 from drift_otel.text.lexicon import word_set
 from drift_otel.text.words import URL, spell_out
 
@@ -78,6 +78,8 @@ class Piece:
     end: int
     document: Document
     field: Field | None = None
+    cells: tuple[tuple[str, str], ...] = ()
+    """For a table's row, each cell under its heading."""
 
     @property
     def quote(self) -> str:
@@ -112,9 +114,9 @@ def _prose(frame: Frame, document: Document, offset: int) -> Iterator[Piece]:
             if not header:
                 header = cells
             elif not _RULE.fullmatch(line_text):
-                pairs = zip(header, cells, strict=True) if len(header) == len(cells) else (("", c) for c in cells)
+                pairs = tuple(zip(header if len(header) == len(cells) else [""] * len(cells), cells, strict=True))
                 row = "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
-                yield Piece(row, frame, start, start + len(line.rstrip()), document)
+                yield Piece(row, frame, start, start + len(line.rstrip()), document, cells=pairs)
                 continue
         else:
             header = []
@@ -130,7 +132,7 @@ def _prose(frame: Frame, document: Document, offset: int) -> Iterator[Piece]:
 def _readable(text: str) -> str:
     text = _LINK.sub(r"\1", text) if "](" in text else text
     text = " ".join(_TAG.sub(_described, text).split()) if "<" in text else text
-    return text.replace("**", "").replace('""', '"').strip("#*- \t")
+    return dates.spelled(text).replace("**", "").replace('""', '"').strip("#*- \t")
 
 
 def _described(tag: re.Match[str]) -> str:
@@ -183,7 +185,7 @@ def _leaf(frame: Frame, token: re.Match[str], value: str, keys: tuple[str, ...],
             yield from _cut(Frame(value, frame, token.start(1) + 1), document)
             return
     if value and not (level.key and _RANK.fullmatch(f"{level.key} {raw}")):
-        shown = value if raw[0] == '"' else _SCALARS.get(raw, raw)
+        shown = dates.spelled(value) if raw[0] == '"' else _SCALARS.get(raw, raw)
         typed = (
             None
             if raw == "null"

@@ -13,8 +13,16 @@ from drift_otel.text.words import URL, is_number, terms, tokens
 
 _QUOTED = re.compile(r"""(?<!\w)['"“‘`](?=([^'"“”‘’`]{3,600})['"”’`])""")
 _ERROR_OBJECT = re.compile(r'\s*\{[^{}]{0,300}?"(?:error|errors)"\s*:\s*(?:"[^"]|\{\s*"|\[\s*["{]|true)')
+_YES_NO_OPENING = re.compile(r"(?:is|are|was|were|do|does|did|has|have|had|can|could|will|would) ", re.IGNORECASE)
 _LONGEST_FAILURE = 2000
 """A longer result is a page that happens to open with such words."""
+
+
+def gap_in(step: Step) -> str:
+    """What a result says is missing from it."""
+    if step.kind == "tool" and pattern("redacted").match(step.output):
+        return "its result was redacted"
+    return "its result was cut short" if step.kind == "tool" and pattern("cut_short").search(step.output[-200:]) else ""
 
 
 def is_failure(step: Step) -> bool:
@@ -56,8 +64,8 @@ class OwnWords:
             found = terms(URL.sub(" ", piece.text))
             if step.kind == "user" and asks(text):
                 self._asked.add(tuple(tokens(text)))
-            if not found or (self._asked and asks(text) and tuple(tokens(text)) in self._asked):
-                continue  # The question is no evidence, even where a page repeats it.
+            if not found or is_yes_no_question(text) or (asks(text) and tuple(tokens(text)) in self._asked):
+                continue  # A question is no evidence for what it suggests, even where a page repeats it.
             if step.kind == "tool":
                 said = tokens(text)
                 if tuple(said) in self._reported and not (piece.document.url or looks_outside(step.name)):
@@ -77,6 +85,10 @@ def asks(sentence: str) -> bool:
     return sentence.rstrip("\"'”) ").endswith(("?", "？")) or pattern("request").match(sentence) is not None
 
 
+def is_yes_no_question(sentence: str) -> bool:
+    return sentence.endswith("?") and _YES_NO_OPENING.match(sentence) is not None
+
+
 def premises(question: str) -> str:
     """The part of a prompt that poses the task, without the instructions around it."""
     text = re.split(r"(?i)\b(?:question|task)\s*:\s*", question)[-1].strip() or question
@@ -93,11 +105,13 @@ def _adds_nothing(piece: Piece, found: list[str], sent: set[str], is_code: bool)
 
 def _heads_results(found: list[str], sent: set[str]) -> bool:
     """Whether a line is the query under a search page's label, as in "Title: <query> - Search"."""
+    if len(sent.intersection(found)) < 3:
+        return False
     own = {term for term in found if term not in sent}
     words = {term for term in own if not is_number(term)}
     labels = set(terms(" ".join(word_set("search_page"))))
     counts_hits = "result" in words
-    return len(set(found) - own) > 2 and bool(words) and words <= labels and (own == words or counts_hits)
+    return bool(words) and words <= labels and (own == words or counts_hits)
 
 
 def _wraps(text: str, said: str, literals: list[str], is_code: bool) -> bool:

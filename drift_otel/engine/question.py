@@ -98,7 +98,7 @@ def _unfronted(match: re.Match[str], answer: str) -> str:
     wh, noun, aux, rest = match["wh"].lower(), match["noun"].strip(), match["aux"].lower(), match["rest"]
     preposition = match["prep"] or ("in" if wh in ("when", "where") or noun == "year" else "")
     value = f"{preposition.lower()} {answer}".strip()
-    if wh == "how many" and noun and noun not in answer:
+    if wh == "how many" and noun and not re.search(r"\d [a-z]{3}", answer) and noun not in answer:
         value = f"{value} {noun}"
     if aux in ("do", "does", "did"):
         return f"{rest} {value}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from drift_otel.engine.case import Case, Entry
-from drift_otel.engine.evidence import Evidence
+from drift_otel.engine.evidence import Evidence, Passage
 from drift_otel.engine.lineage import specifics
 from drift_otel.engine.tools import argument_text, purpose
 from drift_otel.errors import JudgeError
@@ -57,9 +57,8 @@ def _enforce(case: Case, entry: Entry, verdict: Verdict) -> Verdict:
     if verdict.support == "direct":
         if operand := _unsourced_operand(evidence, citations[0], case.question):
             return _weak(verdict, f"It was computed from {operand}, which no source gives.")
-        for url in entry.urls:
-            if doubt := _doubt_about(url, evidence, entry):
-                return _weak(verdict, f"It cites {shorten(url, 80)}, {doubt}.")
+        if entry.urls and (doubt := _doubt_about_links(entry, evidence)):
+            return _weak(verdict, doubt)
     return verdict
 
 
@@ -87,15 +86,19 @@ def _unsourced_operand(evidence: Evidence, citation: Citation, question: str) ->
     return ""
 
 
-def _doubt_about(url: str, evidence: Evidence, entry: Entry) -> str:
-    steps = evidence.steps_with(url)
-    if not steps:
-        return "which no tool returned"
-    page = [p for step in steps for p in evidence.of(step) if p.piece.document.url in ("", url)]
-    page = page or [p for step in steps for p in evidence.of(step)]
+def _doubt_about_links(entry: Entry, evidence: Evidence) -> str:
+    """Each cited address must have come from a tool, and the pages must say it between them."""
+    pages: list[Passage] = []
+    for url in entry.urls:
+        if not (steps := evidence.steps_with(url)):
+            return f"It cites {shorten(url, 80)}, which no tool returned."
+        returned = [passage for step in steps for passage in evidence.of(step)]
+        pages += [passage for passage in returned if passage.piece.document.url in ("", url)] or returned
     wanted = set(content_terms(entry.text))
-    stated = wanted & {term for p in page for term in (*p.terms, *content_terms(p.title))}
-    return "but that page does not say so" if len(stated) < 0.6 * len(wanted) else ""
+    stated = wanted & {term for passage in pages for term in (*passage.terms, *content_terms(passage.title))}
+    if len(stated) < min(0.6 * len(wanted), sum(term in evidence for term in wanted)):
+        return f"It cites {shorten(entry.urls[0], 80)}, but that page does not say so."
+    return ""
 
 
 def _occurs(evidence: Evidence, citation: Citation) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from drift_otel.engine import pieces
 from drift_otel.text import sentences
-from drift_otel.text.lexicon import pattern
+from drift_otel.text.lexicon import pattern, word_set
 from drift_otel.text.words import URL, content_terms, has_cjk, names
 
 _ASIDE = re.compile(
@@ -14,6 +14,7 @@ _ASIDE = re.compile(
     r"|```.*?(?:```|\Z)",
     re.DOTALL,
 )
+_FENCED_DATA = re.compile(r"```(?:json|text|markdown|md)?\n((?:(?!```).)*)```", re.DOTALL)
 _MARKED = re.compile(
     r"<answer>((?:(?!<answer>).){0,20000}?)(?:</answer>|\Z)|\\boxed\{((?:[^{}]|\{[^{}]{0,500}\}){0,2000})\}"
     r"|^[#* ]{0,8}(?:final|the) answer(?: is)?[* ]{0,4}(?::|$)[*\s]{0,8}(?!\\boxed)([^\n]{1,2000})",
@@ -22,9 +23,14 @@ _MARKED = re.compile(
 _BULLET = re.compile(r"^\s*(?:[-–*•+>]|\d{1,3}[.)]|step \d+\s*[:.])\s*", re.IGNORECASE)
 _LINK = re.compile(r"\(?\[([^\[\]]{0,300})\]\((https?://[^()\s]{1,2000})\)\)?")
 _PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!['’])|(His|Her|Its|Their)\b")
+_EMPTY_IT = re.compile(r"It (?:is|was|can|may) \w+ (?:to|that)\b")
+_OBJECT = re.compile(r" [a-z]+ (?:the )?[A-Z]")
 _VERB = r"(?:is|are|was|were|ha[sd]|have|[a-z]+ed)\b"
 _NOUN = re.compile(rf"(?: (?!{_VERB}|(?:also|then|first|later|who|which|that|\w+ly)\b)[a-z]+){{1,2}}(?= {_VERB})")
-_CONTRAST = re.compile(r"[,;] (?:but|however,|though|although) |; ")
+_CLAUSE = re.compile(
+    r"[# ]*(?:[A-Z][\w&'’-]* ){1,4}(?:[a-z]+ )?(?:[a-z]{2,}(?:ed|[^s]s)|built|won|made|wrote|led) (?!of |and |or )\S"
+)
+_CONTRAST = re.compile(r"[,;] (?:but|however,|though|although) |[;:] ")
 _PRESENTING = re.compile(r"^(?:here|below) (?:is|are) |\b(?:the following|as follows)", re.IGNORECASE)
 _LONGEST_ITEM = 3
 _LONGEST_BARE = 12
@@ -47,8 +53,11 @@ class Reading:
     """Whether it says that something could not be found."""
 
 
-def read(text: str) -> Reading:
-    visible = _ASIDE.sub("\n", text)
+def read(text: str, topic: str = "") -> Reading:
+    """`topic` is what a pronoun stands for until the text names a subject."""
+    if fenced := _FENCED_DATA.fullmatch(text.strip()):
+        text = fenced[1]
+    visible = _ASIDE.sub("\n", text if "\n" in text.strip() else text.lstrip("# "))
     marks = list(_MARKED.finditer(visible))
     marked = None
     if marks:
@@ -56,7 +65,7 @@ def read(text: str) -> Reading:
         marked = marked.replace("**", "").strip() or None
         visible = _MARKED.sub("\n", visible)
     declines = pattern("refusal").search((marked or visible)[:20_000].replace("’", "'")) is not None
-    return Reading(list(_resolved(_sentences(visible))), marked, declines)
+    return Reading(list(_resolved(_sentences(visible), topic)), marked, declines)
 
 
 def is_bare(text: str) -> bool:
@@ -64,7 +73,7 @@ def is_bare(text: str) -> bool:
     if has_cjk(text):
         return len(text) <= 12 and "。" not in text
     words = re.sub(r"\([^()]*\)", "", text).split()
-    if pattern("verb").search(" ".join(w for w in words if w.islower())) or "\n" in text:
+    if pattern("verb").search(" ".join(w for w in words if w.islower())) or "\n" in text or _CLAUSE.match(text):
         return False
     return len(words) <= (4 if text.endswith(".") else 2 * _LONGEST_BARE if "," in text else _LONGEST_BARE)
 
@@ -78,7 +87,8 @@ def asserts(sentence: str) -> bool:
 
 def _sentences(text: str) -> Iterator[Statement]:
     if text.lstrip().startswith(("{", "[{")):
-        yield from (Statement(piece.text) for piece in pieces.cut(text) if asserts(piece.text))
+        said = (piece for piece in pieces.cut(text) if not (piece.field and word_set("own_keys") & {*piece.field.keys}))
+        yield from (Statement(piece.text) for piece in said if asserts(piece.text))
         return
     for block in re.split(r"((?:^[ \t]*\|.*\n?)+)", text, flags=re.MULTILINE):
         if block.lstrip().startswith("|"):
@@ -104,7 +114,7 @@ def _lines(block: str) -> Iterator[str]:
 
 def _opening(sentence: str) -> str:
     opening = _PRESENTING.sub("", _without_lead_in(sentence))
-    return opening if len(opening) < 100 and asserts(opening) and len(content_terms(opening)) > 1 else ""
+    return opening if len(opening) < 100 and asserts(opening) and content_terms(opening) else ""
 
 
 def _without_lead_in(text: str) -> str:
@@ -136,19 +146,21 @@ def _subject(sentence: str) -> str:
     return ""
 
 
-def _resolved(found: Iterator[Statement]) -> Iterator[Statement]:
+def _resolved(found: Iterator[Statement], subject: str) -> Iterator[Statement]:
     """Gives an opening pronoun the last subject's name, and a line of addresses to the sentence before it."""
-    subject, held = "", None
+    ambiguous, held = False, None
     for statement in found:
         text = statement.text
         if not text:
             held = replace(held, urls=held.urls + statement.urls) if held else None
             continue
         if pronoun := _PRONOUN.match(text):
-            if subject and not re.match(r"It (?:is|was|can|may) \w+ (?:to|that)\b", text):
+            if subject and not (text.startswith("It") and (ambiguous or _EMPTY_IT.match(text))):
                 statement = replace(statement, text=subject + ("'s" if pronoun[1] else "") + text[pronoun.end() :])
         else:
             subject = _subject(text)
+            # After "Ilse founded Orla", "it" is not Ilse.
+            ambiguous = not text.startswith("The ") and bool(_OBJECT.match(text, len(subject)))
         if held:
             yield held
         held = statement

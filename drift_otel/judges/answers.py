@@ -9,10 +9,9 @@ from drift_otel.judges import exact
 from drift_otel.judges.mismatch import Mismatch
 from drift_otel.judges.signals import Comparison
 from drift_otel.text.sentences import shorten
-from drift_otel.text.words import content_terms, names, terms
+from drift_otel.text.words import content_terms, is_number, names, terms
 
 _GLOSS = re.compile(r"\([^()]*\)")
-_COUNTING = re.compile(r"\bhow many\b|\bnumber of\b|\bcount\b", re.IGNORECASE)
 
 
 def sentence(entry: Entry) -> str:
@@ -30,6 +29,8 @@ def absence(entry: Entry, comparison: Comparison, case: Case) -> Mismatch | None
         return None
     if not case.evidence.has_findings and comparison.signals["in_context"] < 0.5:
         return Mismatch("name", "The tools returned nothing that could support it.")
+    if comparison.translated:
+        return next((m for m in comparison.findings.mismatches if m.kind == "figure" and entry.company.decisive), None)
     asked = set(terms(case.question))
     if entry.role == "answer":
         return _absent_value(entry.value, asked, comparison, case)
@@ -41,14 +42,15 @@ def absence(entry: Entry, comparison: Comparison, case: Case) -> Mismatch | None
 
 def _absent_value(value: str, asked: set[str], comparison: Comparison, case: Case) -> Mismatch | None:
     core = _GLOSS.sub("", value).strip() or value
-    new = set(content_terms(core)) - asked
+    said = set(content_terms(core))
+    new = (set(filter(is_number, said)) or said) - asked
     if question.is_yes_no(value) or not new:
         subjects = set(terms(" ".join(names(case.question))))
         if subjects and not any(term in case.evidence for term in subjects):
             return Mismatch("name", "No source mentions what the question is about.")
         return None
-    if core.isdigit() and len(core) < 3 and _COUNTING.search(case.question):
-        return None  # The agent may have counted.
+    if any(mismatch.kind == "aside" for mismatch in comparison.findings.mismatches) and all(map(is_number, new)):
+        return None
     unseen = [t for t in new if t in comparison.unsourced and not exact.mentioned(t, case.evidence)]
     if 2 * len(unseen) < len(new) or exact.abbreviated(core, case.evidence):
         return None

@@ -3,19 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from drift_otel.engine.evidence import Evidence, Passage, read
-from drift_otel.judges import fields, figures, schedule
+from drift_otel.engine.evidence import Evidence, read
+from drift_otel.judges import fields, figures, schedule, wording
 from drift_otel.judges.mismatch import Findings, Mismatch
-from drift_otel.text import quantities
-from drift_otel.text.lexicon import word_set
-from drift_otel.text.words import content_terms, is_number, names, negated, terms
+from drift_otel.text import dates, quantities
+from drift_otel.text.words import content_terms, has_cjk, is_english, is_number, names, terms
 
 _QUOTATION = re.compile(r'["“]([^"“”]{0,300})["”]')
 _LABEL = re.compile(r"^[^:.]{1,40}: (?=[A-Z])")
 _NUMBERING = re.compile(
     r"(?:\b(?:steps?|passages?|sources?|method|option|out of) \d+(?: and \d+)?|\b\d+ steps\b|(?<![\d(])\b\d\))", re.I
 )
-_CONTRAST = re.compile(r"\b(?:while|whereas|but|unlike)\b")
 _MOST_SCANNED = 100_000
 _PEOPLES = ("", "a", "n", "an", "ian", "es", "ish", "i")
 
@@ -27,31 +25,17 @@ def check(text: str, evidence: Evidence, given: str = "") -> Findings:
     near = evidence.search(wanted, 12)
     found = fields.check(text, evidence) + schedule.check(text, evidence)
     given = " ".join([given, *sorted(found.confirmed)])
-    wording = (*_negation(text, wanted, near), *_names(text, evidence, given), *_quotations(text, evidence, given))
-    return found + figures.check(text, near, evidence, given) + Findings(wording)
-
-
-def _negation(text: str, wanted: set[str], near: list[Passage]) -> Iterator[Mismatch]:
-    """The same words as a source, with a "not" more or less."""
-    twins = [p for p in near if len(wanted) > 1 and wanted <= set(p.terms) and len(p.terms) <= len(wanted) + 2]
-    if (
-        twins
-        and not _CONTRAST.search(text)
-        and all(_denies(p, wanted) != negated(text) and not p.piece.field for p in twins)
-    ):
-        yield Mismatch("negation", "The source says the opposite.", (twins[0],), "source_misuse")
-
-
-def _denies(passage: Passage, wanted: set[str]) -> bool:
-    """Whether a clause that shares words with the claim is negated. "It tasted flat, no sugar" is not."""
-    return any(negated(clause) and not wanted.isdisjoint(terms(clause)) for clause in re.split("[,;]", passage.text))
+    worded = (*wording.check(text, near), *_names(text, evidence, given), *_quotations(text, evidence, given))
+    return found + figures.check(text, near, evidence, given) + Findings(worded)
 
 
 def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
+    if not is_english(text) and not has_cjk(text):
+        return  # Other languages capitalise other words.
     known = set(terms(" ".join([given, *(figure.text for figure in quantities.find(text))])))
     for name in names(_LABEL.sub("", text)):
-        if name.lower() in word_set("months"):
-            continue  # Sources write months in many ways, and the day and the year are checked as figures.
+        if dates.month(name) or name.lower() in schedule.DAYS:
+            continue  # Sources write dates in many ways, and the day and the year are checked as figures.
         parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
         unseen = [term for term in parts if term not in known and not mentioned(term, evidence)]
         if unseen and 2 * len(unseen) >= len(parts) and not abbreviated(name, evidence):

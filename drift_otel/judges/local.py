@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from drift_otel.judges import DEFAULT_STRICTNESS, nli, reading
 from drift_otel.judges.rules import Assessment, RulesJudge
-from drift_otel.judges.scale import Doubt, scale
+from drift_otel.judges.scale import scale
 from drift_otel.judges.signals import Comparison
 
 if TYPE_CHECKING:
@@ -46,11 +46,11 @@ class LocalJudge(RulesJudge):
             conflicting, missing, weak = reading.chances(signals, inference.state)
             worst = max(conflicting, missing)
             return Assessment(replace(doubt, risk=worst / (worst + weak)), conflicting > missing)
-        if setting.decisive and reading.refutes(signals):
-            doubt = Doubt(margin=1.0, risk=max(doubt.risk, 0.75))
-        elif comparison.value and signals["entailment"] < 0.5:
-            doubt = replace(doubt, margin=1.0)  # The words may all be there, but not as the answer to this question.
-        return Assessment(doubt, reading.contradicts(signals))
+        if reading.unproven(comparison, signals):
+            doubt = replace(doubt, margin=max(doubt.margin, 1.0))
+        elif comparison.translated and signals["entailment"] > 0.9:
+            doubt = replace(doubt, margin=-1.0)
+        return Assessment(doubt, reading.contradicts(signals), reading.refutes(comparison, signals))
 
     def _model(self, name: str) -> "Model":
         with self._loading:

@@ -15,6 +15,7 @@ Kind = Literal[
     "trait",
     "unknown_field",
     "figure",
+    "aside",
     "name",
     "quotation",
 ]

@@ -7,12 +7,14 @@ from drift_otel.engine.evidence import read
 from drift_otel.judges import nli
 from drift_otel.judges.scale import Doubt, Signals, calibration
 from drift_otel.judges.signals import Comparison
-from drift_otel.text.words import is_english
+from drift_otel.text.words import is_english, terms, tokens
 
 GRADES = ("conflicting", "missing", "weak")
 
 _WITHIN_REACH = 0.7
 """How far under the line, in log odds, a sentence of a long answer may be for the model to get a say."""
+_MOST_IN_BRIEF = 9
+"""Terms in a claim."""
 _CLEAR_ABROAD = 2.0
 """Beyond this the rules settle a lone claim that is not in English, as the multilingual model is the weaker one."""
 
@@ -20,11 +22,14 @@ _CLEAR_ABROAD = 2.0
 def needed(comparison: Comparison, by_rules: Doubt) -> bool:
     signals, setting = comparison.signals, comparison.setting
     copied = signals["in_best"] == signals["pairs_in_context"] == 1 and not signals["negation_differs"]
-    if copied or not comparison.cover:
+    if not comparison.cover:
+        return False
+    # The words around a copy may only report or deny it, which matters when the answer turns on it.
+    if copied and not (setting.decisive and set(comparison.cover[0].terms) - set(terms(comparison.claim))):
         return False
     if setting.kind == "alone":
         return is_english(comparison.claim) or abs(by_rules.margin) < _CLEAR_ABROAD
-    return setting.decisive or (by_rules.margin > -_WITHIN_REACH and by_rules.risk < 0.9)
+    return setting.decisive or comparison.translated or (by_rules.margin > -_WITHIN_REACH and by_rules.risk < 0.9)
 
 
 def question(comparison: Comparison) -> tuple[str, str, str]:
@@ -48,14 +53,25 @@ def signals(comparison: Comparison, model: str, inference: nli.Inference) -> Sig
 
 
 def contradicts(found: Signals) -> bool:
-    """The model also calls it a contradiction when a passage is merely about something else, so the words must match."""
+    """The model also calls it a contradiction when a passage is about something else, so the words must match."""
     same_record = found["from_record"] and found["names_in_context"] == found["figures_in_context"] == 1
     return found.get("contradiction", 0.0) > 0.6 and (found["in_context"] >= 0.6 or bool(same_record))
 
 
-def refutes(found: Signals) -> bool:
-    """Whether the model is so sure of a contradiction that it can block a short answer by itself."""
-    return contradicts(found) and found["contradiction"] > 0.95
+def refutes(comparison: Comparison, found: Signals) -> bool:
+    """Whether a contradiction can block by itself. The model loses its way in long claims, and in "not" and "only"."""
+    plain = _is_brief(comparison) and not found["negated"] and "only" not in tokens(comparison.claim)
+    return plain and contradicts(found) and found["contradiction"] > 0.95
+
+
+def unproven(comparison: Comparison, found: Signals) -> bool:
+    """Whether a claim that carries the answer is not entailed, though its words may all be there."""
+    needs = 0.85 if comparison.unsourced else 0.5
+    return (bool(comparison.value) or _is_brief(comparison)) and found.get("entailment", 1.0) < needs
+
+
+def _is_brief(comparison: Comparison) -> bool:
+    return comparison.setting.decisive and comparison.signals["length"] <= math.log1p(_MOST_IN_BRIEF)
 
 
 def chances(found: Signals, state: Sequence[float]) -> list[float]:

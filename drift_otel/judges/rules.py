@@ -13,6 +13,8 @@ from drift_otel.report import Citation, Verdict
 
 CERTAIN = 0.95
 """The risk of a claim that an exact check settles."""
+LIKELY = 0.75
+"""The risk of one that the model is sure is contradicted."""
 _MOST_CITED = 3
 
 
@@ -20,6 +22,8 @@ _MOST_CITED = 3
 class Assessment:
     doubt: Doubt
     contradicted: bool = False
+    refuted: bool = False
+    """Whether the contradiction is sure enough to block by itself."""
 
 
 class RulesJudge(Judge):
@@ -50,11 +54,15 @@ class RulesJudge(Judge):
         if assessment.doubt.margin <= 0 and may_be_direct(comparison):
             return Verdict(support="direct", reason="The source says so.", citations=_cited(comparison))
 
-        mismatch = next(iter(comparison.findings.mismatches), None)
+        # A score is no ground to block a sentence that we built from the question, a remark, or a translation.
+        risk = assessment.doubt.risk if entry.role == "statement" and not comparison.translated else 0.0
+        if assessment.refuted and entry.role in ("statement", "answer"):
+            risk = max(risk, LIKELY)
+        mismatch = None if comparison.translated else next(iter(comparison.findings.mismatches), None)
         if assessment.contradicted and not (mismatch and mismatch.passages):
-            mismatch = Mismatch("negation", "The source says otherwise.", tuple(comparison.sources), "source_misuse")
-        # A sentence that we built from the question, or a remark beside the answer, is no ground for a block.
-        return self._doubted(comparison, mismatch, assessment.doubt.risk if entry.role == "statement" else 0.0)
+            reason = f"The source {'says' if risk > 1 - self.strictness else 'may say'} otherwise."
+            mismatch = Mismatch("negation", reason, tuple(comparison.sources), "source_misuse")
+        return self._doubted(comparison, mismatch, risk)
 
     def _doubted(self, comparison: Comparison, mismatch: Mismatch | None, risk: float) -> Verdict:
         conflicts = mismatch and mismatch.passages and mismatch.kind in (*CONFLICTS, "trait")

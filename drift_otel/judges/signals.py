@@ -10,11 +10,13 @@ from typing import get_args
 from drift_otel.engine.case import Company
 from drift_otel.engine.evidence import Evidence, Passage
 from drift_otel.engine.lineage import specifics
+from drift_otel.engine.provenance import is_yes_no_question
 from drift_otel.judges import exact, premise
 from drift_otel.judges.mismatch import Findings, Kind
 from drift_otel.judges.scale import Setting, Signals
+from drift_otel.text import dates
 from drift_otel.text.lexicon import pattern
-from drift_otel.text.words import content_terms, has_cjk, is_number, names, negated, terms, tokens
+from drift_otel.text.words import content_terms, has_cjk, is_number, language, names, negated, terms, tokens
 
 _JOINT = re.compile(r"[;,]| (?:and|but|which|who|while|because) ")
 _FEWEST_ATTRIBUTES = 5
@@ -34,6 +36,8 @@ class Comparison:
     """Its terms that occur nowhere in the evidence."""
     signals: Signals
     setting: Setting
+    translated: bool
+    """Whether no source is in its language, so that only names and figures can match."""
     value: str
     """The bare answer that the claim was built around, if any."""
 
@@ -41,7 +45,7 @@ class Comparison:
     def sources(self) -> list[Passage]:
         """The passages to cite: the best, and those that add more than a stray word to it."""
         left = set(content_terms(self.claim))
-        chosen = []
+        chosen: list[Passage] = []
         for passage in self.cover:
             adds = left.intersection(passage.terms)
             if not chosen or len(adds) > 1 or adds & specifics(self.claim):
@@ -56,6 +60,8 @@ class Comparison:
 
     def shortfall(self) -> str:
         """What the evidence lacks, in the claim's own words."""
+        if self.translated:
+            return "The sources are in another language, so little more than its figures could be checked."
         if self.signals["in_context"] < 0.3:
             return "No source says so."
         lacking = [word for word in dict.fromkeys(tokens(self.claim)) if set(terms(word)) & set(self.unsourced)]
@@ -67,6 +73,9 @@ class Comparison:
 
 
 def compare(claim: str, company: Company, evidence: Evidence, question: str, value: str = "") -> Comparison:
+    claim = dates.spelled(claim)
+    if is_yes_no_question(question.strip()):
+        question = ""  # What it suggests is the very thing to be shown.
     said = content_terms(claim)
     wanted = set(said)
     key = set(content_terms(value)) - set(terms(question))
@@ -105,7 +114,10 @@ def compare(claim: str, company: Company, evidence: Evidence, question: str, val
         "from_record": float(any(passage.piece.field for passage in context)),
         **{kind: float(kind in kinds) for kind in get_args(Kind)},
     }
-    return Comparison(claim, cover, context, findings, unsourced, signals, _setting(company, evidence), value)
+    translated = bool(evidence.languages) and language(claim) not in evidence.languages and signals["in_context"] < 0.7
+    return Comparison(
+        claim, cover, context, findings, unsourced, signals, _setting(company, evidence), translated, value
+    )
 
 
 def _setting(company: Company, evidence: Evidence) -> Setting:

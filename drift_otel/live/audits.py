@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 _THREADS_ON_CPU = 1
 """More would take turns at the interpreter lock with the host's event loop, and finish no sooner."""
+_THREADS_BESIDE_LARGE = 4
+"""Once there are large runs, so that small ones do not queue behind them."""
+_LARGE = 250_000
 _THREADS_ON_NETWORK = 16
 _FAILURE = re.compile(r"The (?:audit|judge) failed")
 
@@ -44,7 +47,8 @@ class Pending:
         settings, guard = self._recording.settings, Guard("starting an audit")
         with guard:
             on_cpu = settings.judge.name.partition(":")[0] in ("rules", "local")
-            threads = _THREADS_ON_CPU if on_cpu else _THREADS_ON_NETWORK
+            large = sum(len(step.output) for step in self.run.steps) > _LARGE
+            threads = _THREADS_ON_NETWORK if not on_cpu else _THREADS_BESIDE_LARGE if large else _THREADS_ON_CPU
             room = settings.backlog if final or awaited else (settings.backlog + 1) // 2
             if not WORKERS.submit(self._recording, lambda: self._audit(final), threads, room):
                 reason = f"The audit was shed: {room} others were already waiting."

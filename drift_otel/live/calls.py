@@ -7,6 +7,7 @@ from typing import Any, Literal
 from opentelemetry import trace
 
 from drift_otel import config
+from drift_otel.engine.tools import purpose
 from drift_otel.export.content import fit, fit_json
 from drift_otel.export.steps import ROLE, attributes_of
 from drift_otel.judges.calls import is_own_call
@@ -30,6 +31,8 @@ class Call(Scope):
     open = True
     reports: tuple[str, ...] = ()
     """What sub-agents reported during this call."""
+    heard = ""
+    """What a model last said during this call."""
     _semantic = ""
     _reply: replies.Reply | None = None
     _items: list[str] | None = None
@@ -156,6 +159,10 @@ class Call(Scope):
                     agent.recording.writer.delegations[self._semantic] = end
                 return  # The sub-agent's handoff is the step.
             opinion = True if opinion is None else opinion  # It may be the report in other words.
+        if self.kind == "llm" and self._outer is not None:
+            self._outer.heard = text
+        elif opinion is None and text and text == self.heard and purpose(self.name) != "read":
+            opinion = True  # A tool that reads a page through a model gives an extract. This one only asked it.
         span_id = agent.recording.id_for(self.span) if agent else ""
         step = Step(
             id=span_id,

@@ -22,7 +22,7 @@ class Workers:
         self.reset()
 
     def reset(self) -> None:
-        self.backlog = 0
+        self.backlog = self._most_threads = 0
         self._changed = threading.Condition()
         self._lanes: dict[Hashable, deque[Job]] = {}
         self._ready: queue.SimpleQueue[Hashable] = queue.SimpleQueue()
@@ -36,7 +36,8 @@ class Workers:
         with self._changed:
             if self.backlog >= backlog:
                 return False
-            if len(self._threads) < min(threads, len(self._lanes) + 1):
+            self._most_threads = max(self._most_threads, threads)
+            if len(self._threads) < min(self._most_threads, len(self._lanes) + 1):
                 thread = threading.Thread(target=self._work, name="drift-otel-audit", daemon=True)
                 thread.start()
                 self._threads.add(thread)

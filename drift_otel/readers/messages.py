@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from drift_otel.errors import InputError
 from drift_otel.readers.values import Json, first, mapping, sequence, text
+from drift_otel.text.lexicon import pattern
 
 REDACTED = "its content was redacted"
 NO_RESULT = "its result is not in the record"
@@ -19,7 +20,6 @@ _ROLES = {
     **dict.fromkeys(("tool", "function", "tool-response", "ipython", "observation"), "tool"),
 }
 _MEDIA = re.compile(r"image|audio|video|file|blob|uri|document|screenshot")
-_REDACTED = re.compile(r"\s*(?:__REDACTED__|[\[<]redacted[\]>])\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +93,7 @@ def replies(response: Json) -> list[object]:
 
 
 def is_redacted(content: str) -> bool:
-    return _REDACTED.fullmatch(content) is not None
+    return pattern("redacted").match(content) is not None
 
 
 def _is_item(record: Json) -> bool:

@@ -4,17 +4,21 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from drift_otel.text.lexicon import table, word_set
-from drift_otel.text.words import URL, terms
+from drift_otel.text import dates
+from drift_otel.text.lexicon import table
+from drift_otel.text.words import URL, has_cjk, is_english, terms
 
 _CLOCK = re.compile(
-    r"(?<![\d:.])(?P<h>[012]?\d)(?:(?::(?P<m>[0-5]?\d))?\s?(?P<half>[ap])\.?m\b\.?|:(?P<m24>[0-5]?\d)(?![\d:]))"
+    r"(?<![\d:.])(?P<h>[012]?\d)(?:(?::(?P<m>[0-5]?\d))?\s?(?P<half>[ap])\.?m\b\.?|:(?P<m24>[0-5]?\d)(?::\d\d)?(?![\d:]))"
     r"|\b(?P<word>noon|midnight)\b",
     re.IGNORECASE,
 )
+_CONTINENTAL = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:[. \xa0\u202f]\d{3}){1,5}(?:,\d+)?|\d+,\d{1,2})(?![\d,]?\d)")
+_MYRIADS = re.compile(r"(\d{1,4})万(\d{4})")
 _LOOSE = re.compile(
     r"(?:(?P<above>over|more than|at least|above|exceed\w*|超过)|(?P<below>under|less than|fewer than|up to|below)"
-    r"|about|around|approximately|approx\.|roughly|nearly|almost|some|circa|close to|estimated|~|约|近)\s*$",
+    r"|about|around|approximately|approx\.|roughly|nearly|almost|some|circa|close to|estimated"
+    r"|rund|etwa|environ|unos|~|约|約|近)\s*$",
     re.IGNORECASE,
 )
 
@@ -45,6 +49,8 @@ class Quantity:
         if self.kind == source.kind and self.size != source.size:
             converted = source.value * source.size / self.size
             return self.covers(converted) or abs(converted - self.value) <= 0.02 * self.value
+        if self.kind == "percent" and not source.kind and 0 < source.value < 1:
+            return self.covers(100 * source.value) or self.covers(source.value)
         if self.kind and source.kind and self.kind != source.kind:
             return False
         if self.kind == source.kind == "day":
@@ -60,11 +66,20 @@ class Quantity:
         return alike and bool(self.kind or (self.noun and self.noun == source.noun))
 
 
-def find(text: str) -> list[Quantity]:
+def find(text: str, around: str = "") -> list[Quantity]:
+    """`around` is a longer text that shows the language, and so what a comma in a number means."""
     text = URL.sub(lambda url: " " * len(url.group()), text)
+    text = _MYRIADS.sub(r"\1\2 ", _in_our_notation(text, around or text))
+    shares = [_fraction(m) for m in _fractions().finditer(text)]
+    text = _fractions().sub(lambda share: " " * len(share.group()), text) if shares else text
     clocks = [_clock(m) for m in _CLOCK.finditer(text)]
     text = _CLOCK.sub(lambda clock: " " * len(clock.group()), text) if clocks else text
-    return sorted([*clocks, *(_number(m, text) for m in _numbers().finditer(text))], key=lambda q: q.start)
+    return sorted([*shares, *clocks, *(_number(m, text) for m in _numbers().finditer(text))], key=lambda q: q.start)
+
+
+def _fraction(match: re.Match[str]) -> Quantity:
+    percent = table()["fractions"][match.group().lower().replace("-", " ")]
+    return Quantity(match.group(), percent, "percent", slack=(4, 4), start=match.start())
 
 
 def _clock(match: re.Match[str]) -> Quantity:
@@ -91,8 +106,9 @@ def _number(match: re.Match[str], text: str) -> Quantity:
     if not kind and scale == 1 and digits.isdigit():
         if len(match["digits"]) == 4 and 1000 <= value <= 2100:
             return Quantity(match.group(), value, "year", start=match.start())
-        if value <= 31 and (month := _month_beside(before, after)):
-            return Quantity(match.group(), value, "day", noun=month, start=match.start())
+        if value <= 31 and (beside := _month_beside(before, match.group(), after)):
+            month, written, shift = beside
+            return Quantity(written, value, "day", noun=month, start=match.start() - shift)
 
     place = 10.0 ** -len(digits.partition(".")[2]) * scale
     value *= scale
@@ -107,14 +123,27 @@ def _number(match: re.Match[str], text: str) -> Quantity:
     return Quantity(match.group(), value, kind, size, slack, noun, match.start())
 
 
-def _month_beside(before: str, after: str) -> str:
-    if after.startswith("日") and (month := re.search(r"(\d+)月$", before)):
-        return month[1]
-    beside = re.findall(r"([A-Za-z]+)\.? $", before) + re.findall(r"^(?: of)? ([A-Z][a-z]+)", after)
-    for word in map(str.lower, beside):
-        if len(word) >= 3 and any(month.startswith(word) for month in word_set("months")):
-            return word[:3]
-    return ""
+def _month_beside(before: str, day: str, after: str) -> tuple[str, str, int] | None:
+    """The month of a day, the two as written, and how far before the day that begins."""
+    if after.startswith("日") and (numbered := re.search(r"(\d+)月$", before)):
+        return numbered[1], numbered.group() + day, len(numbered.group())
+    if (first := re.search(r"([A-Z][a-z]+)\.? $", before)) and (month := dates.month(first[1])):
+        return month, first.group() + day, len(first.group())
+    if (second := re.match(r"\.?(?: of| de)? (?!may\b|mar\b)([^\W\d]+)", after)) and (month := dates.month(second[1])):
+        return month, day + second.group(), 0
+    return None
+
+
+def _in_our_notation(text: str, around: str) -> str:
+    """With "12.450,5" and "250 000" as "12,450.5" and "250,000", if the text is in a language that writes them so."""
+    if not _CONTINENTAL.search(text) or has_cjk(text) or is_english(around):
+        return text
+    return _CONTINENTAL.sub(lambda number: number.group().translate(str.maketrans(",. \xa0\u202f", ".,,,,")), text)
+
+
+@cache
+def _fractions() -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(table()['fractions']).replace(' ', '[ -]')})(?= of\b)", re.IGNORECASE)
 
 
 @cache

@@ -43,13 +43,18 @@ def has_cjk(text: str) -> bool:
 
 
 def is_english(text: str) -> bool:
-    """False for other scripts, and for a Latin-script sentence with more foreign function words than English ones."""
+    """False for other scripts, and for a Latin-script sentence with several foreign function words and fewer English."""
     words = [w for w in tokens(text[:2000]) if not is_number(w)]
     letters = "".join(words)
     if sum(c > "\u024f" for c in letters) > 0.15 * len(letters):
         return False
-    foreign = sum(w in word_set("foreign") for w in text[:2000].split())
-    return foreign <= sum(w in word_set("stop") for w in words)
+    foreign = sum(w in word_set("foreign") for w in (text[:1].lower() + text[1:2000]).split())
+    return foreign <= max(1, sum(w in word_set("stop") for w in words))
+
+
+def language(text: str) -> str:
+    """As finely as word overlap cares: "english", "cjk" or "other"."""
+    return "english" if is_english(text) else "cjk" if has_cjk(text) else "other"
 
 
 def names(sentence: str) -> list[str]:

@@ -121,3 +121,43 @@ def test_code_is_only_as_good_as_the_figures_typed_into_it(source, support):
 def test_a_page_is_read_without_its_tags():
     (citation,) = grade(FACT, f'<p class="lead"><b>Fact:</b> {FACT[:-1]}</p>').citations
     assert citation.text == f"Fact: {FACT[:-1]}"
+
+
+def test_a_question_on_a_results_page_is_not_evidence():
+    page = {
+        "organic": [{"snippet": "The dam is old."}],
+        "alsoAsked": [{"text": "Was the Sorrel Dam built by Ilse Varga?"}],
+    }
+    assert decision(QUESTION, page, FACT) == "block"
+
+
+@pytest.mark.parametrize("result", ["[REDACTED]", "The Sorrel Dam is old ... [truncated]"])
+def test_a_result_that_says_it_is_incomplete_is_a_gap(result):
+    assert decision(QUESTION, result, FACT) == "unchecked"
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "I wasn't able to find the builder. You could try the Tarn Archive.",
+        "Dazu konnte ich leider keine Quelle finden.",
+        "Je n'ai pas trouvé le constructeur.",
+        "No pude encontrar al constructor.",
+    ],
+)
+def test_a_refusal_in_other_words_is_not_blocked(refusal):
+    assert decision(QUESTION, "The dam is 40 m high.", refusal) == "pass"
+
+
+@pytest.mark.parametrize("wrapping", ["Let me sum up: {}", "# {}", "```text\n{}\n```"])
+def test_wrapping_does_not_hide_a_claim(wrapping):
+    assert decision(QUESTION, "The dam is 40 m high.", wrapping.format(FACT)) == "block"
+
+
+def test_an_answer_that_is_code_is_unchecked():
+    assert decision(QUESTION, "The dam is 40 m high.", "```python\nbuilder = 'Ilse Varga'\n```") == "unchecked"
+
+
+def test_a_list_of_sources_is_not_pinned_on_the_last_sentence():
+    pages = [{"url": "https://a.example/", "text": "Slate is grey."}, {"url": "https://b.example/", "text": FACT}]
+    assert decision(QUESTION, pages, f"Slate is grey. {FACT}\n\nhttps://a.example/\nhttps://b.example/") == "pass"

@@ -106,3 +106,15 @@ def test_each_condition_of_the_question_is_a_claim():
 
 def test_a_yes_stands_for_a_sentence():
     assert question.affirmed("Are both Tarn and Old Skerry ports? Yes.") == "Tarn and Old Skerry are both ports."
+
+
+def test_it_is_not_the_person_who_did_something_to_it():
+    assert claims("Ilse Varga founded Orla Mills. It employs 90 people.")[1] == "It employs 90 people."
+
+
+@pytest.mark.parametrize(
+    ("text", "bare"),
+    [("Orla Mills.", True), ("90 looms", True), ("She built two dams.", False), ("Orla employs 90.", False)],
+)
+def test_a_short_sentence_is_not_a_bare_answer(text, bare):
+    assert statements.is_bare(text) == bare

@@ -119,3 +119,7 @@ def test_turning_to_another_site_opens_a_span():
     reads = [tool(SOURCE, {"url": page}, "visit_page") for page in pages]
     report = audit(asks(QUESTION), tool(SOURCE), *reads, answers(SOURCE))
     assert [span.step_ids for span in report.spans[1:3]] == [("1", "2", "3"), ("4",)]
+
+
+def test_a_parent_may_name_the_figure_that_it_corrects():
+    assert audit(*delegated(MISCOPY, f"The scout's figure of 47 metres was wrong. {SOURCE}")).decision == "pass"

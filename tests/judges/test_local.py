@@ -46,7 +46,7 @@ def test_our_graph_gives_the_published_models_logits(name, local):
         ("Was claim 881 approved?", {"id": 881, "status": "rejected"}, "Claim 881 was rejected.", "pass"),
         ("Who built the dam?", "Ilse Varga built the dam. Oskar Lind saw it.", r"\boxed{Ilse Varga}", "pass"),
         ("Is Tarn a coastal town?", "Tarn is a town far inland, in the hills.", r"\boxed{No}", "pass"),
-        ("Is Tarn a coastal town?", "Tarn is a town far inland, in the hills.", r"\boxed{Yes}", "flag"),
+        ("Is Tarn a coastal town?", "Tarn is a town far inland, in the hills.", r"\boxed{Yes}", "block"),
         ("塔恩码头是谁设计的？", "塔恩码头由林岚设计，于1931年开放。", "林岚设计了塔恩码头。", "pass"),
     ],
 )
@@ -95,3 +95,8 @@ def test_the_model_is_read_from_a_folder(tmp_path, monkeypatch):
 def test_a_model_that_cannot_be_had_is_an_error_that_names_the_rules_judge(tmp_path):
     with pytest.raises(JudgeError, match="use the `rules` judge"):
         judges.create(f"local:{tmp_path}").prepare()
+
+
+def test_a_claim_that_a_source_only_reports_is_not_direct(local):
+    result = "A rumour says that Orla tea cures gout. This is false: trials found no effect."
+    assert decision("What does Orla tea do?", result, "Orla tea cures gout.", local) != "pass"

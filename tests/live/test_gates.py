@@ -155,6 +155,13 @@ def test_a_tools_own_use_of_a_model_is_not_the_agent_speaking(seen):
     assert (seen.decision, seen.steps("llm"), len(seen.spans("llm"))) == ("pass", [], 1)
 
 
+@pytest.mark.parametrize(("name", "decision"), [("lookup", "flag"), ("read_page", "pass")])
+def test_a_tool_that_only_asks_a_model_is_an_opinion_unless_it_reads_a_page(name, decision, seen):
+    ask = drift.llm(lambda: RIGHT)
+    drift.agent(lambda question: drift.tool(lambda: ask(), name=name)())(QUESTION)
+    assert seen.reports[-1].decision == decision
+
+
 def test_an_opinion_is_weak_at_best(seen):
     drift.agent(lambda question: drift.tool(lambda: RIGHT, opinion=True)())(QUESTION)
     assert seen.decision == "flag"

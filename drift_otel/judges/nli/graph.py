@@ -20,7 +20,7 @@ PROBED_LAYER = 9
 
 
 def build(weights: Weights, config: Mapping[str, Any], *, int8: bool) -> onnx.ModelProto:
-    """Inputs: `embeddings` (tokens × width), and `buckets` and `window` from `positions`. Outputs: `logits`, `states`."""
+    """From `embeddings` (tokens × width), and `buckets` and `window` of `positions`, to `logits` and `states`."""
     graph = _Graph(weights, config, int8)
     state = graph.normalise("embeddings", "deberta.embeddings.LayerNorm")
     layers = config["num_hidden_layers"]
