@@ -65,7 +65,7 @@ class Comparison:
         if self.signals["in_context"] < 0.3:
             return "No source says so."
         lacking = [word for word in dict.fromkeys(tokens(self.claim)) if set(terms(word)) & set(self.unsourced)]
-        if len(lacking) > 3 or (lacking and has_cjk(self.claim)):
+        if len(lacking) > 3 or (lacking and has_cjk(self.claim)) or (not lacking and self.signals["in_context"] < 1):
             return "The sources say only part of it."
         if lacking:
             return f"The sources say only part of it; none has {', '.join(f'“{word}”' for word in lacking)}."

@@ -1,9 +1,12 @@
 """A report on one screen: the decision, the doubtful claims with their quotes, and the path of the error."""
 
+import re
+
 from rich.text import Text
 
 from drift_otel.render.view import WORST_FIRST, Tally, asked, error_path, gist, visible, words
 from drift_otel.report import Claim, Report, Span
+from drift_otel.text.words import is_number, terms
 
 HEIGHT = 23
 """Lines, which leaves one of a 24-line screen for the prompt."""
@@ -19,6 +22,8 @@ _COLOURS = {
     "direct": "green",
 }
 _MARGIN = 13
+_AROUND_QUOTE = 20
+"""For its label and marks, and what wrapping wastes."""
 _MOST_HOPS = 4
 
 
@@ -81,9 +86,23 @@ def _claim(claim: Claim, width: int, most_lines: int) -> list[Text]:
     if claim.support != "direct":
         lines += _rows("", claim.reason, width, most_lines)
     for citation in claim.citations[:1]:
-        quoted = f"step {citation.step_id}: “{citation.text or citation.quote}”"
+        room = (width - _MARGIN) * most_lines - len(citation.step_id) - _AROUND_QUOTE
+        quoted = f"step {citation.step_id}: “{_telling(citation.text or citation.quote, claim.text, room)}”"
         lines += _rows("", quoted, width, most_lines, "italic")
     return lines
+
+
+def _telling(quote: str, claim: str, room: int) -> str:
+    """A long quote from the place where most of the claim's words, and above all its figures, fit the room."""
+    if len(quote) <= room:
+        return quote
+    wanted = set(terms(claim))
+
+    def merit(start: int) -> int:
+        return sum(3 if is_number(term) else 1 for term in wanted.intersection(terms(quote[start : start + room])))
+
+    start = max([0, *(space.end() for space in re.finditer(" ", quote[:2000]))], key=merit)
+    return f"…{quote[start:]}" if start else quote
 
 
 def _path(report: Report, width: int) -> list[Text]:

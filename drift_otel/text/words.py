@@ -43,7 +43,7 @@ def has_cjk(text: str) -> bool:
 
 
 def is_english(text: str) -> bool:
-    """False for other scripts, and for a Latin-script sentence with several foreign function words and fewer English."""
+    """False for other scripts, and for text with two or more foreign function words and fewer English ones."""
     words = [w for w in tokens(text[:2000]) if not is_number(w)]
     letters = "".join(words)
     if sum(c > "\u024f" for c in letters) > 0.15 * len(letters):

@@ -161,3 +161,8 @@ def test_an_answer_that_is_code_is_unchecked():
 def test_a_list_of_sources_is_not_pinned_on_the_last_sentence():
     pages = [{"url": "https://a.example/", "text": "Slate is grey."}, {"url": "https://b.example/", "text": FACT}]
     assert decision(QUESTION, pages, f"Slate is grey. {FACT}\n\nhttps://a.example/\nhttps://b.example/") == "pass"
+
+
+def test_a_question_without_its_mark_is_no_evidence():
+    asked = asks("Answer briefly.\n\nQuestion: Which opened first, Sorrel Dam or Tarn Pier")
+    assert audit(asked, answers("Sorrel Dam opened first.")).decision == "unchecked"

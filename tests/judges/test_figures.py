@@ -2,7 +2,12 @@ import pytest
 
 from tests.engine.runs import answers, asks, audit, decision, tool
 
-LOOMS = "Looms at Orla\n| Site | 2021 | 2022 |\n|---|---|---|\n| Tarn | 140 | 165 |\n| Brede | 92 | 87 |\n| Skerry | 31 | 55 |"
+LOOMS = """Looms at Orla
+| Site | 2021 | 2022 |
+|---|---|---|
+| Tarn | 140 | 165 |
+| Brede | 92 | 87 |
+| Skerry | 31 | 55 |"""
 ACCOUNTS = "Orla accounts (in thousands of USD)\n| Item | 2022 |\n|---|---|\n| Revenue | 41,800 |"
 FERRY = {"ferry": "Heron", "leaves": "2025-06-02T16:30:00Z", "fare_cents": 1850, "load": 0.64}
 

@@ -4,6 +4,7 @@ from rich.cells import cell_len
 from drift_otel.readers.spans import runs_from
 from drift_otel.render import terminal
 from drift_otel.report import Citation, Claim, Report, Span
+from tests.engine.runs import answers, asks, audit, tool
 from tests.readers.samples import QUESTION, RIGHT, WRONG, delegating_trace, report_on
 
 
@@ -44,3 +45,9 @@ def test_escapes_and_markup_are_shown_as_text():
     shown = terminal.plain(report_with("\x1b[2J\x9b1m\u202e\r[red]hi[/red] :smile:"))
     assert "\\x1b[2J\\x9b1m\\u202e\\r[red]hi[/red] :smile:" in shown
     assert not set(shown) & set("\x1b\x9b\u202e\r")
+
+
+def test_a_long_quote_is_shown_from_its_deciding_words():
+    source = f"Among {'the many old and ' * 20}famous works, the Sorrel Dam is 41 metres high."
+    report = audit(asks("How high?"), tool(source), answers("The Sorrel Dam is 47 metres high."))
+    assert "is 41 metres high.”" in " ".join(str(report).split())

@@ -35,7 +35,7 @@ class Model:
             loaded: Any = Tokenizer.from_file(str(tokenizer))
             self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded  # A step new in tokenizers 1.
             self._start, self._separator = self._tokenizer.encode("").ids
-            self._weights = safe_open(weights, "numpy")  # type: ignore[no-untyped-call]
+            self._weights: Any = safe_open(weights, "numpy")
             options = onnxruntime.SessionOptions()
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Idle threads leave the host be.
             self._session = onnxruntime.InferenceSession(
