@@ -31,16 +31,17 @@ async def main(question: str, number: int) -> str:
 
 
 async def arrive(number: int) -> None:
-    await asyncio.sleep(number * TICK)
+    await asyncio.sleep(number % RUNS * TICK)
     await main(farms.question(number), number)
 
 
-async def trial(backlog: int) -> None:
+async def trial(backlog: int, first: int) -> None:
+    """Each trial asks about farms of its own, so that the judge has not seen them."""
     finished, lags, deepest = [], [], 0
     config.listeners[:] = [lambda report, run: finished.append((report, run))]
     drift.configure(backlog=backlog, timeout=600)
     began = time.thread_time()
-    everything = asyncio.gather(*map(arrive, range(RUNS)))
+    everything = asyncio.gather(*map(arrive, range(first, first + RUNS)))
     while not everything.done():
         due = time.perf_counter() + TICK
         await asyncio.sleep(TICK)
@@ -66,5 +67,5 @@ if __name__ == "__main__":
     print(
         f"{'backlog':>8}{'deepest':>9}{'shed':>6}{'crossed':>9}{'p99 lag ms':>12}{'loop CPU ms a run':>19}  decisions"
     )
-    for backlog in (config.Settings().backlog, 8):
-        asyncio.run(trial(backlog))
+    asyncio.run(trial(config.Settings().backlog, RUNS))
+    asyncio.run(trial(8, 2 * RUNS))
