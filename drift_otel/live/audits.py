@@ -52,7 +52,8 @@ class Pending:
             room = settings.backlog if final or awaited else (settings.backlog + 1) // 2
             if not WORKERS.submit(self._recording, lambda: self._audit(final), threads, room):
                 reason = f"The audit was shed: {room} others were already waiting."
-                warn_once("shed", f"drift-otel: {reason} Such runs are unchecked; see configure(backlog=...).")
+                effect = "Such runs are unchecked" if final or awaited else "Such handoffs wait for the final audit"
+                warn_once(effect, f"drift-otel: {reason} {effect}; see configure(backlog=...).")
                 self.give_up(reason)
         if guard.fault:
             self.give_up(_fault(guard))
