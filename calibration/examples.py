@@ -66,7 +66,7 @@ def _example(case: Case, entry: Entry, file: str, unit: str, group: str, label: 
     comparison = rules.compared(case, entry)
     mismatch = rules.refutation(case, entry, comparison)
     refuted = "" if not mismatch else "conflicting" if mismatch.kind in CONFLICTS else "missing"
-    may_block = entry.role == "statement" and not comparison.translated
+    may_block = rules.score_may_block(entry, comparison)
     return Example(file, unit, group, label, bad, comparison, refuted, may_block)
 
 

@@ -126,6 +126,6 @@ def _describe(files: Sequence[Scored], weak: float, block: float) -> Iterator[st
 
 
 def _best(merit: Callable[[float], float]) -> float:
-    """The line at the top of the smoothed curve, so that it does not chase a lucky step."""
+    """The top of the smoothed curve, so as not to chase a lucky step. Where that is flat, its strict end."""
     merits = np.convolve([merit(line) for line in _CANDIDATES], np.hanning(17), mode="same")
-    return float(_CANDIDATES[np.argmax(merits)])
+    return float(_CANDIDATES[np.argmax(merits >= 0.995 * merits.max())])

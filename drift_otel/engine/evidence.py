@@ -118,6 +118,10 @@ class Evidence:
         """The steps that fetched or returned an address."""
         return self._urls.get(_address(url), set())
 
+    def names_site(self, term: str) -> bool:
+        """Whether the term is in the host name of an address, as a publisher's name often is and nowhere else."""
+        return len(term) > 3 and any(term in address.partition("/")[0] for address in self._urls)
+
     def weight(self, term: str) -> float:
         """From 1 for a term in one passage or none, falling slowly as it gets common."""
         return 1 / (1 + 0.35 * math.log(max(1, len(self._postings.get(term, ())))))

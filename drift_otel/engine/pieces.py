@@ -19,7 +19,7 @@ _HEADING = re.compile(r"(?:#{1,6} |(?:\(.{1,20}\) )?title: *)(.{2,120})$", re.IG
 _LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\s]{0,2000}\)")
 _TAG = re.compile(r"""</?[a-z][a-z0-9]{0,9}(?: +[\w:-]+="[^"<>]{0,500}"){0,20} */?>""")
 _DESCRIPTION = re.compile(r' (?:alt|content)="([^"]*)"')
-_RULE = re.compile(r"[\s|:-]+")
+_RULE = re.compile(r"[\s|:+-]+")
 _RANK = re.compile(r"\w*(?:score|distance|similarity|relevance) -?\d+\.\d{5,}", re.IGNORECASE)
 _SCALARS = {"true": "yes", "false": "no", "null": "unknown"}
 _DEEPEST = 8
@@ -109,7 +109,7 @@ def _prose(frame: Frame, document: Document, offset: int) -> Iterator[Piece]:
     for number, line in enumerate(frame.text[offset:].split("\n")):
         start, offset = offset, offset + len(line) + 1
         line_text = line.strip()
-        if line_text.startswith("|") and len(line) <= 2 * sentences.LONGEST:
+        if _is_row(line_text, header) and len(line) <= 2 * sentences.LONGEST:
             cells = [_readable(cell) for cell in line_text.strip("|").split("|")]
             if not header:
                 header = cells
@@ -127,6 +127,13 @@ def _prose(frame: Frame, document: Document, offset: int) -> Iterator[Piece]:
         for first, last in sentences.spans(line):
             if readable := _readable(line[first:last]):
                 yield Piece(readable, frame, start + first, start + last, document)
+
+
+def _is_row(line: str, header: list[str]) -> bool:
+    """In Markdown, or as a database prints it, without the outer bars."""
+    if line.startswith("|") or (header and _RULE.fullmatch(line)):
+        return True
+    return line.count(" | ") > 1 and (not header or line.count("|") + 1 == len(header))
 
 
 def _readable(text: str) -> str:

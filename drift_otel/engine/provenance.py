@@ -38,7 +38,7 @@ class OwnWords:
 
     def __init__(self) -> None:
         self._reported: set[tuple[str, ...]] = set()
-        self._asked: set[tuple[str, ...]] = set()
+        self._asked: set[str] = set()
 
     def add(self, step: Step) -> None:
         """Remembers a sub-agent's report, or text that the agent gave a tool to keep."""
@@ -63,8 +63,8 @@ class OwnWords:
             text = piece.text if piece.field is None else str(piece.field.value)
             found = terms(URL.sub(" ", piece.text))
             if step.kind == "user" and asks(text):
-                self._asked.add(tuple(tokens(text)))
-            if not found or is_yes_no_question(text) or (asks(text) and tuple(tokens(text)) in self._asked):
+                self._asked.update(found)
+            if not found or is_yes_no_question(text) or (asks(text) and self._asked.issuperset(found)):
                 continue  # A question is no evidence for what it suggests, even where a page repeats it.
             if step.kind == "tool":
                 said = tokens(text)
@@ -75,7 +75,7 @@ class OwnWords:
                     continue
                 if _wraps(text, words, literals, is_code) or _heads_results(found, sent_terms):
                     continue
-                if len(text) < 200 and piece.field is None and pattern("failure").match(text):
+                if len(text) < 200 and piece.field is None and _is_notice(text):
                     continue
             yield piece, found
 
@@ -94,6 +94,10 @@ def premises(question: str) -> str:
     text = re.split(r"(?i)\b(?:question|task)\s*:\s*", question)[-1].strip() or question
     ends = [end for _, end in sentences.spans(text[:4000]) if text[:end].rstrip("\"'”) ").endswith(("?", "？"))]
     return text if len(text) < 400 or not ends else text[: ends[-1]]
+
+
+def _is_notice(line: str) -> bool:
+    return bool(pattern("failure").match(line) or pattern("paging").fullmatch(line))
 
 
 def _adds_nothing(piece: Piece, found: list[str], sent: set[str], is_code: bool) -> bool:

@@ -28,7 +28,8 @@ _OBJECT = re.compile(r" [a-z]+ (?:the )?[A-Z]")
 _VERB = r"(?:is|are|was|were|ha[sd]|have|[a-z]+ed)\b"
 _NOUN = re.compile(rf"(?: (?!{_VERB}|(?:also|then|first|later|who|which|that|\w+ly)\b)[a-z]+){{1,2}}(?= {_VERB})")
 _CLAUSE = re.compile(
-    r"[# ]*(?:[A-Z][\w&'’-]* ){1,4}(?:[a-z]+ )?(?:[a-z]{2,}(?:ed|[^s]s)|built|came|won|made|wrote|led) (?!of |and |or )\S"
+    r"[# ]*(?:[A-Z][\w&'’-]* ){1,4}(?:[a-z]+ )?"
+    r"(?:[a-z]{2,}(?:ed|[^s]s)|built|came|won|made|wrote|led) (?!of |and |or )\S"
 )
 _CONTRAST = re.compile(r"[,;] (?:but|however,|though|although) |[;:] ")
 _PRESENTING = re.compile(r"^(?:here|below) (?:is|are) |\b(?:the following|as follows)", re.IGNORECASE)

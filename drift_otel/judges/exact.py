@@ -7,10 +7,11 @@ from drift_otel.engine.evidence import Evidence, read
 from drift_otel.judges import fields, figures, schedule, wording
 from drift_otel.judges.mismatch import Findings, Mismatch
 from drift_otel.text import dates, quantities
+from drift_otel.text.lexicon import word_set
 from drift_otel.text.words import content_terms, has_cjk, is_english, is_number, names, terms
 
 _QUOTATION = re.compile(r'["“]([^"“”]{0,300})["”]')
-_LABEL = re.compile(r"^[^:.]{1,40}: (?=[A-Z])")
+_LABEL = re.compile(r"^[^:.]{1,40}: (?=[A-Z])|(?<=; )[^:.;]{1,40}: ")
 _NUMBERING = re.compile(
     r"(?:\b(?:steps?|passages?|sources?|method|option|out of) \d+(?: and \d+)?|\b\d+ steps\b|(?<![\d(])\b\d\))", re.I
 )
@@ -34,7 +35,7 @@ def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
         return  # Other languages capitalise other words.
     known = set(terms(" ".join([given, *(figure.text for figure in quantities.find(text))])))
     for name in names(_LABEL.sub("", text)):
-        if dates.month(name) or name.lower() in schedule.DAYS:
+        if dates.month(name) or name.lower() in (*schedule.DAYS, *word_set("initials")):
             continue  # Sources write dates in many ways, and the day and the year are checked as figures.
         parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
         unseen = [term for term in parts if term not in known and not mentioned(term, evidence)]
@@ -45,7 +46,9 @@ def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
 def mentioned(term: str, evidence: Evidence) -> bool:
     """Whether a source has the term, or the place or people that it derives from, as "Libyan" and "Libya" do."""
     roots = {term, *(term.removesuffix(ending) for ending in _PEOPLES)}
-    return term in evidence or any(root + ending in evidence for root in roots if len(root) > 3 for ending in _PEOPLES)
+    if term in evidence or evidence.names_site(term):
+        return True
+    return any(root + ending in evidence for root in roots if len(root) > 3 for ending in _PEOPLES)
 
 
 def abbreviated(name: str, evidence: Evidence) -> bool:

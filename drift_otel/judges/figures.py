@@ -1,73 +1,79 @@
-"""Finds each of a claim's figures in the evidence, in any unit or rounding, or redoes the sum that gives it."""
+"""Finds each of a claim's figures in the evidence, in any unit or rounding, or the figure that contradicts it."""
 
-import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from drift_otel.engine.evidence import Evidence, Passage
-from drift_otel.judges.mismatch import Findings, Kind, Mismatch
+from drift_otel.judges import arithmetic
+from drift_otel.judges.mismatch import Findings, Mismatch
 from drift_otel.text import quantities
-from drift_otel.text.lexicon import table
+from drift_otel.text.lexicon import pattern, table
 from drift_otel.text.quantities import Quantity
 from drift_otel.text.words import content_terms, is_number, terms
 
-_DERIVED = re.compile(
-    r"\b(?:total|together|sum|combined|altogether|difference|apart|average|mean|times|product|ratio|share|increase|"
-    r"decrease|more|fewer|less|older|younger|later|earlier|longer|aged?|old|how long|after|takes?|took|lasted|"
-    r"grew|rose|fell|per)\b|[=+×÷]",
-    re.IGNORECASE,
-)
-_TOTAL = re.compile(r"\b(?:total|together|sum|combined|altogether|difference)\b|=", re.IGNORECASE)
-_COUNTING = re.compile(r"\bhow many\b|\bnumber of\b|\bcount\b", re.IGNORECASE)
 _IN_UNITS_OF = re.compile(r"\bin (thousand|million|billion)s\b", re.IGNORECASE)
-_POINTS_IN_TIME = ("year", "day", "clock")
 _MOST_FIGURES = 24
-_MOST_COUNTED = 20
+_SHORT_RESULT = 60
+"""Passages in a result that is so small that any of its figures may have gone into a sum."""
 
 
 def check(text: str, near: list[Passage], evidence: Evidence, given: str) -> Findings:
-    stated = quantities.find(text)[:_MOST_FIGURES]
-    if not stated:
-        return Findings()
-    words = {t for t in content_terms(text) if not is_number(t)} - {t for q in stated for t in terms(q.text)}
-    sourced = {passage: _figures_in(passage) for passage in near}
-    asked = quantities.find(given)
-    homes = {figure: _home(figure, words, sourced, evidence) for figure in stated}
-    inputs = [figure for figure in stated if homes[figure] or any(map(figure.states, asked))]
-    found = Findings()
-    for figure in stated:
-        home, confirmed = homes[figure], frozenset(terms(figure.text))
-        rivals = _rivals(figure, stated, words, sourced)
-        place = _Place(text, figure)
-        same = place.same_side if any(map(figure.states, asked)) else place.either_side
-        rival = next(((p, other) for p, other in rivals if same(_Place(p.text, other))), None)
-        if home is None:
-            rival = rival or _same_digits(figure, words, sourced)
-        elif misread := _other_column(figure, stated, text, home):
-            found += Findings((misread,))
-            continue
-        if rival and (home is None or _share(words, home) < 0.3 * _share(words, rival[0])):
+    figures = _Figures(text, near, evidence, given)
+    return sum(map(figures.check, figures.stated), Findings())
+
+
+class _Figures:
+    def __init__(self, text: str, near: list[Passage], evidence: Evidence, given: str) -> None:
+        self._text, self._evidence, self._given = text, evidence, given
+        self.stated = quantities.find(text)[:_MOST_FIGURES]
+        of_figures = {term for figure in self.stated for term in terms(figure.text)}
+        self._words = {term for term in content_terms(text) if not is_number(term)} - of_figures
+        self._near = {passage: _figures_in(passage) for passage in near} if self.stated else {}
+        self._homes = {figure: _home(figure, self._words, self._near, evidence) for figure in self.stated}
+        asked = quantities.find(given) if self.stated else []
+        self._asked = [figure for figure in self.stated if any(map(figure.states, asked))]
+        self._inputs = [figure for figure in self.stated if self._homes[figure] or figure in self._asked]
+
+    def check(self, figure: Quantity) -> Findings:
+        home, confirmed = self._homes[figure], frozenset(terms(figure.text))
+        if home is None and pattern("derived").search(f"{self._text} {self._given}"):
+            nearby = [q for found in list(self._near.values())[:5] for q in found]
+            if arithmetic.follows(figure, self._inputs, nearby):
+                return Findings(confirmed=confirmed)
+        if wrong := (_other_column(figure, self.stated, self._text, home) if home else self._wrong_sum(figure)):
+            return Findings((wrong,))
+        if rival := self._rival(figure):
             reason = f"The source says {rival[1].text}, not {figure.text}."
-            mismatch = Mismatch("figure_differs", reason, (rival[0],), "extraction_parsing")
-        elif figure in inputs:
-            found += Findings(confirmed=confirmed, passages=(home,) if home else ())
-            continue
-        else:
-            kind: Kind = "aside" if _is_aside(figure, text, given) else "figure"
-            mismatch = Mismatch(kind, f"No source gives the figure {figure.text.rstrip('.')}.")
-        if home is None and _DERIVED.search(f"{text} {given}"):
-            others = [q for passage in near[:5] for q in sourced[passage]]
-            pool = inputs if len(inputs) > 1 else [*inputs, *others]
-            amounts = [q for q in pool if q.kind not in _POINTS_IN_TIME][:8]
-            if any(map(figure.covers, itertools.chain(_results(amounts), _lapses([*inputs, *others][:16])))):
-                found += Findings(confirmed=confirmed)
-                continue
-            if len(amounts) > 1 and amounts == inputs and len(inputs) == len(stated) - 1 and _TOTAL.search(text):
-                reason = f"{figure.text} does not follow from {' and '.join(q.text for q in inputs)}."
-                mismatch = Mismatch("arithmetic", reason, tuple(filter(None, map(homes.get, inputs))), "calculation")
-        found += Findings((mismatch,))
-    return found
+            return Findings((Mismatch("figure_differs", reason, (rival[0],), "extraction_parsing"),))
+        if figure in self._inputs:
+            return Findings(confirmed=confirmed, passages=(home,) if home else ())
+        unsourced = f"No source gives the figure {figure.text.rstrip('.')}"
+        if arithmetic.may_follow(figure, self._text, self._given, self._in_short_results()):
+            return Findings((Mismatch("aside", f"{unsourced}, though it may be worked out."),))
+        return Findings((Mismatch("figure", f"{unsourced}."),))
+
+    def _rival(self, figure: Quantity) -> tuple[Passage, Quantity] | None:
+        """A source's figure for the same thing. The question's own figures yield only to a closer match."""
+        home, place = self._homes[figure], _Place(self._text, figure)
+        same = place.same_side if figure in self._asked else place.either_side
+        rivals = _rivals(figure, self.stated, self._words, self._near)
+        rival = next(((passage, other) for passage, other in rivals if same(_Place(passage.text, other))), None)
+        if home is None:
+            return rival or _same_digits(figure, self._words, self._near)
+        return rival if rival and _share(self._words, home) < 0.3 * _share(self._words, rival[0]) else None
+
+    def _wrong_sum(self, figure: Quantity) -> Mismatch | None:
+        inputs = self._inputs
+        spelled_out = 1 < len(arithmetic.amounts_among(inputs)) == len(inputs) == len(self.stated) - 1
+        if not spelled_out or figure in inputs or not pattern("total").search(self._text):
+            return None
+        reason = f"{figure.text} does not follow from {' and '.join(q.text for q in inputs)}."
+        return Mismatch("arithmetic", reason, tuple(filter(None, map(self._homes.get, inputs))), "calculation")
+
+    def _in_short_results(self) -> list[Quantity]:
+        results = (self._evidence.of(step_id) for step_id in list(self._evidence.steps)[-4:])
+        return [q for result in results if len(result) <= _SHORT_RESULT for p in result for q in _figures_in(p)][:40]
 
 
 def _figures_in(passage: Passage) -> list[Quantity]:
@@ -80,13 +86,6 @@ def _figures_in(passage: Passage) -> list[Quantity]:
     ]
 
 
-def _is_aside(figure: Quantity, text: str, question: str) -> bool:
-    """Whether it is a gloss in brackets, such as a conversion, or a number that the agent may have counted."""
-    before = text[: figure.start]
-    counted = not figure.kind and figure.value <= _MOST_COUNTED and _COUNTING.search(question)
-    return before.count("(") > before.count(")") or bool(counted)
-
-
 def _same_digits(
     figure: Quantity, words: set[str], near: dict[Passage, list[Quantity]]
 ) -> tuple[Passage, Quantity] | None:
@@ -94,7 +93,11 @@ def _same_digits(
     digits = _digits(figure)
     for passage, found in near.items():
         for other in found if len(digits) > 1 and not words.isdisjoint(passage.terms) and not passage.opinion else ():
-            if figure.kind == other.kind and figure.kind not in ("", *_POINTS_IN_TIME) and _digits(other) == digits:
+            if (
+                figure.kind == other.kind
+                and figure.kind not in ("", *arithmetic.POINTS_IN_TIME)
+                and _digits(other) == digits
+            ):
                 return passage, other
     return None
 
@@ -143,10 +146,17 @@ class _Place:
 def _home(figure: Quantity, words: set[str], near: dict[Passage, list[Quantity]], evidence: Evidence) -> Passage | None:
     """The passage that gives a figure, and shares most of the claim's words."""
     homes = [p for p, found in near.items() if any(map(figure.states, found))]
-    for term in filter(is_number, [*terms(figure.text), *terms(figure.text.replace(".", ""))]):
+    for term in filter(is_number, terms(" ".join(_spellings(figure)))):
         spelled = sorted(evidence.containing(term), key=lambda p: -len(words.intersection(p.terms)))[:8]
         homes += [p for p in spelled if any(map(figure.states, _figures_in(p)))]
     return max(homes, key=lambda p: _share(words, p), default=None)
+
+
+def _spellings(figure: Quantity) -> Iterator[str]:
+    """As written, and as a record might hold it: in cents, as an hour of the day, or as a fraction."""
+    yield from (figure.text, figure.text.replace(".", ""))
+    if figure.kind in ("clock", "percent"):
+        yield f"{figure.value // 60 if figure.kind == 'clock' else figure.value / 100:g}"
 
 
 def _rivals(
@@ -161,24 +171,3 @@ def _rivals(
 
 def _share(words: set[str], passage: Passage) -> float:
     return len(words & {*passage.terms, *terms(passage.title)}) / max(1, len(words))
-
-
-def _results(inputs: Sequence[Quantity]) -> Iterator[float]:
-    values = [q.value for q in inputs]
-    for size in range(2, len(values) + 1):
-        for group in itertools.combinations(values[:8], size):
-            yield sum(group)
-            yield sum(group) / size
-    for a, b in itertools.permutations(values, 2):
-        yield from (a - b, a * b, a * b / 100)
-        if b:
-            yield from (a / b, 100 * a / b, 100 * abs(a - b) / b)
-
-
-def _lapses(points: Sequence[Quantity]) -> Iterator[float]:
-    """The time between two years, of which the last may not be over, or between two times of day."""
-    for a, b in itertools.permutations(points, 2):
-        if a.kind == b.kind == "year" and a.value > b.value:
-            yield from (a.value - b.value, a.value - b.value - 1)
-        elif a.kind == b.kind == "clock" and a.value > b.value:
-            yield from (a.value - b.value, (a.value - b.value) / 60)

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from drift_otel.engine.evidence import read
 from drift_otel.judges import nli
 from drift_otel.judges.scale import Doubt, Signals, calibration
-from drift_otel.judges.signals import Comparison
+from drift_otel.judges.signals import MOST_IN_BRIEF, Comparison
 from drift_otel.text.words import is_english, terms, tokens
 
 GRADES = ("conflicting", "missing", "weak")
 
 _WITHIN_REACH = 0.7
 """How far under the line, in log odds, a sentence of a long answer may be for the model to get a say."""
-_MOST_IN_BRIEF = 9
-"""Terms in a claim."""
 _CLEAR_ABROAD = 2.0
 """Beyond this the rules settle a lone claim that is not in English, as the multilingual model is the weaker one."""
 
@@ -71,7 +69,7 @@ def unproven(comparison: Comparison, found: Signals) -> bool:
 
 
 def _is_brief(comparison: Comparison) -> bool:
-    return comparison.setting.decisive and comparison.signals["length"] <= math.log1p(_MOST_IN_BRIEF)
+    return comparison.setting.decisive and comparison.signals["length"] <= math.log1p(MOST_IN_BRIEF)
 
 
 def chances(found: Signals, state: Sequence[float]) -> list[float]:

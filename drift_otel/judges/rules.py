@@ -54,11 +54,11 @@ class RulesJudge(Judge):
         if assessment.doubt.margin <= 0 and may_be_direct(comparison):
             return Verdict(support="direct", reason="The source says so.", citations=_cited(comparison))
 
-        # A score is no ground to block a sentence that we built from the question, a remark, or a translation.
-        risk = assessment.doubt.risk if entry.role == "statement" and not comparison.translated else 0.0
+        risk = assessment.doubt.risk if score_may_block(entry, comparison) else 0.0
         if assessment.refuted and entry.role in ("statement", "answer"):
             risk = max(risk, LIKELY)
-        mismatch = None if comparison.translated else next(iter(comparison.findings.mismatches), None)
+        mismatches = comparison.findings.mismatches
+        mismatch = None if comparison.translated else min(mismatches, key=lambda m: m.kind == "aside", default=None)
         if assessment.contradicted and not (mismatch and mismatch.passages):
             reason = f"The source {'says' if risk > 1 - self.strictness else 'may say'} otherwise."
             mismatch = Mismatch("negation", reason, tuple(comparison.sources), "source_misuse")
@@ -89,6 +89,12 @@ def refutation(case: Case, entry: Entry, comparison: Comparison) -> Mismatch | N
 def may_be_direct(comparison: Comparison) -> bool:
     """Names and quotations vary in spelling, so they are weighed. Any other mismatch makes a claim weak at best."""
     return bool(comparison.cover) and all(m.kind in ("name", "quotation") for m in comparison.findings.mismatches)
+
+
+def score_may_block(entry: Entry, comparison: Comparison) -> bool:
+    """Not a sentence that we built from the question, a remark beside the answer, a translation or a calculation."""
+    calculates = {mismatch.kind for mismatch in comparison.findings.mismatches} == {"aside"}
+    return entry.role == "statement" and not comparison.translated and not calculates
 
 
 def _denial(comparison: Comparison, contradicted: bool) -> Verdict:

@@ -5,18 +5,22 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import get_args
+from typing import Literal, get_args
 
 from drift_otel.engine.case import Company
 from drift_otel.engine.evidence import Evidence, Passage
 from drift_otel.engine.lineage import specifics
 from drift_otel.engine.provenance import is_yes_no_question
+from drift_otel.engine.tools import purpose
 from drift_otel.judges import exact, premise
 from drift_otel.judges.mismatch import Findings, Kind
 from drift_otel.judges.scale import Setting, Signals
 from drift_otel.text import dates
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.words import content_terms, has_cjk, is_number, language, names, negated, terms, tokens
+
+MOST_IN_BRIEF = 9
+"""Terms in a claim that counts as brief."""
 
 _JOINT = re.compile(r"[;,]| (?:and|but|which|who|while|because) ")
 _FEWEST_ATTRIBUTES = 5
@@ -56,10 +60,16 @@ class Comparison:
     @property
     def nearest(self) -> list[Passage]:
         """The passage that comes nearest to a doubtful claim, unless it only shares a stray word."""
-        return self.cover[:1] if self.signals["in_best"] >= 0.25 else []
+        return self.cover[:1] if self.signals["in_best"] >= 0.4 or self._computed else []
+
+    @property
+    def _computed(self) -> bool:
+        return bool(self.value and self.cover) and purpose(self.cover[0].step.name) == "compute"
 
     def shortfall(self) -> str:
         """What the evidence lacks, in the claim's own words."""
+        if self._computed:
+            return "The agent's code gave it, but nothing shows that the code answers the question."
         if self.translated:
             return "The sources are in another language, so little more than its figures could be checked."
         if self.signals["in_context"] < 0.3:
@@ -116,16 +126,17 @@ def compare(claim: str, company: Company, evidence: Evidence, question: str, val
     }
     translated = bool(evidence.languages) and language(claim) not in evidence.languages and signals["in_context"] < 0.7
     return Comparison(
-        claim, cover, context, findings, unsourced, signals, _setting(company, evidence), translated, value
+        claim, cover, context, findings, unsourced, signals, _setting(claim, company, evidence), translated, value
     )
 
 
-def _setting(company: Company, evidence: Evidence) -> Setting:
+def _setting(claim: str, company: Company, evidence: Evidence) -> Setting:
     if not company.size:
         return Setting()
-    return Setting(
-        "record" if len(evidence.attributes) >= _FEWEST_ATTRIBUTES else "prose", company.size, company.decisive
-    )
+    # A long sentence without a name or a figure is commentary, even in a short answer.
+    pointed = bool(specifics(claim)) or len(set(content_terms(claim))) <= MOST_IN_BRIEF
+    kind: Literal["record", "prose"] = "record" if len(evidence.attributes) >= _FEWEST_ATTRIBUTES else "prose"
+    return Setting(kind, company.size, company.decisive and pointed)
 
 
 def _all_unsourced(clause: str, unsourced: list[str]) -> bool:

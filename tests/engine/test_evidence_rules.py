@@ -166,3 +166,7 @@ def test_a_list_of_sources_is_not_pinned_on_the_last_sentence():
 def test_a_question_without_its_mark_is_no_evidence():
     asked = asks("Answer briefly.\n\nQuestion: Which opened first, Sorrel Dam or Tarn Pier")
     assert audit(asked, answers("Sorrel Dam opened first.")).decision == "unchecked"
+
+
+def test_a_page_number_is_not_evidence():
+    assert decision("How high is the dam?", "Showing page 1 of 41.\nThe dam is old.", r"\boxed{41}") == "block"

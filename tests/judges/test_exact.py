@@ -93,3 +93,8 @@ def test_a_year_of_something_else_is_no_conflict():
 
 def test_digits_after_a_letter_are_not_read_from_their_middle():
     assert "000" not in grade("Orla earned R59,000,000.", "Orla earned R59,000,000.").reason
+
+
+def test_a_publisher_may_be_named_from_its_address():
+    page = {"url": "https://damwatch.example/sorrel", "text": "The Sorrel Dam leaks."}
+    assert decision("Is all well with the Sorrel Dam?", page, "DamWatch says the Sorrel Dam leaks.") in ("pass", "flag")

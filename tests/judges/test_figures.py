@@ -62,3 +62,25 @@ def test_what_follows_from_the_source_is_not_blocked(question, result, answer):
 def test_a_slip_in_one_word_is_named(result, answer, reason):
     report = audit(asks("What do we know?"), tool(result), answers(answer))
     assert (report.decision, report.findings[0].reason) == ("block", reason)
+
+
+SALES = "site | q1 | q2\n-----+----+---\nTarn | 51200 | 58900\nBrede | 33100 | 30400\n(2 rows)"
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        (SALES, "Tarn sold 58,900 in Q2. That is 15.04% up."),
+        (SALES, "Tarn sold 58,900 in Q2. Overall, sales came to roughly 90,000."),
+        (SALES, "There are two sites. Tarn sold 58,900 in Q2."),
+        ({"service": "search", "p95_ms": 2370}, "The search service has a p95 of 2.37 s."),
+        ({"event": "Review", "ends": "2026-05-05T12:00:00"}, "The review is on TV until noon UTC."),
+    ],
+)
+def test_a_figure_that_may_be_worked_out_is_a_doubt_and_no_more(result, answer):
+    assert decision("How are we doing?", result, answer) in ("pass", "flag")
+
+
+@pytest.mark.parametrize("answer", ["Tarn has 740 looms.", "Tarn opened in 1931.", "Tarn's margin is 38%."])
+def test_a_figure_from_nowhere_is_blocked(answer):
+    assert decision("How are we doing?", SALES, answer) == "block"
