@@ -17,6 +17,8 @@ from drift_otel.judges.scale import Kind, Signals
 MOST_GOOD_BLOCKED = 0.033
 """In any one file. It leaves a margin under 5% for answers that the fit has not seen."""
 _CANDIDATES = np.arange(-4, 6, 0.05)
+_EVEN_ODDS = 0.15
+"""With a little play. A claim that is likelier unsupported than not is never `direct`."""
 
 Lines = dict[str, dict[Kind, float]]
 
@@ -60,7 +62,7 @@ def draw(
             for i, example in enumerate(examples)
         ]
         files = [file for file in _by_file(rows) if file.kind == kind]
-        weak = _best(lambda line, files=files: sum(f.balanced_accuracy(line) for f in files))
+        weak = _best(lambda line, files=files: sum(f.balanced_accuracy(line) for f in files), _EVEN_ODDS)
         block = max(weak, _by_f1(files, weak) if kind == "alone" else _by_false_blocks(files))
         lines["weak_above"][kind], lines["block_above"][kind] = round(weak, 2), round(block, 2)
         figures += _describe(files, weak, block)
@@ -125,7 +127,8 @@ def _describe(files: Sequence[Scored], weak: float, block: float) -> Iterator[st
         yield f"{file.name}: {', '.join(figures)}"
 
 
-def _best(merit: Callable[[float], float]) -> float:
-    """The top of the smoothed curve, so as not to chase a lucky step. Where that is flat, its strict end."""
+def _best(merit: Callable[[float], float], highest: float = np.inf) -> float:
+    """The middle of the smoothed curve's flat top, so as not to chase a lucky step."""
     merits = np.convolve([merit(line) for line in _CANDIDATES], np.hanning(17), mode="same")
-    return float(_CANDIDATES[np.argmax(merits >= 0.995 * merits.max())])
+    merits[highest < _CANDIDATES] = 0
+    return float(np.median(_CANDIDATES[merits >= 0.995 * merits.max()]))
