@@ -40,7 +40,8 @@ def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
         parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
         unseen = [term for term in parts if term not in known and not mentioned(term, evidence)]
         if unseen and 2 * len(unseen) >= len(parts) and not abbreviated(name, evidence):
-            yield Mismatch("name", f"No source mentions {name}.")
+            glossed = f"({name})" in text and text.count(name) == 1  # Another name for what was just named.
+            yield Mismatch("gloss" if glossed else "name", f"No source mentions {name}.")
 
 
 def mentioned(term: str, evidence: Evidence) -> bool:

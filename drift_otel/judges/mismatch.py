@@ -17,6 +17,7 @@ Kind = Literal[
     "figure",
     "aside",
     "name",
+    "gloss",
     "quotation",
 ]
 CONFLICTS: tuple[Kind, ...] = ("figure_differs", "arithmetic", "negation", "field", "schedule")

@@ -7,7 +7,8 @@ from drift_otel.engine.evidence import read
 from drift_otel.judges import nli
 from drift_otel.judges.scale import Doubt, Signals, calibration
 from drift_otel.judges.signals import MOST_IN_BRIEF, Comparison
-from drift_otel.text.words import is_english, terms, tokens
+from drift_otel.text.lexicon import pattern
+from drift_otel.text.words import is_english, terms
 
 GRADES = ("conflicting", "missing", "weak")
 
@@ -51,14 +52,15 @@ def signals(comparison: Comparison, model: str, inference: nli.Inference) -> Sig
 
 
 def contradicts(found: Signals) -> bool:
-    """The model also calls it a contradiction when a passage is about something else, so the words must match."""
+    """The model also calls it a contradiction when the passages are about other things, so one of them must match."""
     same_record = found["from_record"] and found["names_in_context"] == found["figures_in_context"] == 1
-    return found.get("contradiction", 0.0) > 0.6 and (found["in_context"] >= 0.6 or bool(same_record))
+    same_matter = found["in_context"] >= 0.6 and found["in_best"] > 0.5 and found["names_in_context"] >= 0.5
+    return found.get("contradiction", 0.0) > 0.6 and (same_matter or bool(same_record))
 
 
 def refutes(comparison: Comparison, found: Signals) -> bool:
-    """Whether a contradiction can block by itself. The model loses its way in long claims, and in "not" and "only"."""
-    plain = _is_brief(comparison) and not found["negated"] and "only" not in tokens(comparison.claim)
+    """Whether a contradiction can block by itself. The model loses its way in long claims, denials and rankings."""
+    plain = _is_brief(comparison) and not found["negated"] and not pattern("ranking").search(comparison.claim)
     return plain and contradicts(found) and found["contradiction"] > 0.95
 
 
