@@ -127,6 +127,7 @@ class _Input:
 def _progress(console: Console, is_several: bool) -> Progress:
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     is_shown = is_several and console.is_terminal
+    console = console if is_shown else Console(quiet=True)  # Older versions of rich end a disabled bar with a line.
     return Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not is_shown)
 
 
