@@ -1,6 +1,6 @@
 import json
 import shelve
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from drift_otel.judges.local import LocalJudge
 from drift_otel.judges.scale import Scale
 
 VERSION = 1
+_NEAR_THE_LINE = 0.25
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -39,6 +40,7 @@ def main(claim_files: Sequence[Path], run_files: Sequence[Path], cache: Path) ->
     ]
     states = np.array([inferences[i][1].state for i in lone])
     head, graded = grades.fit([found[i] for i in lone], [signals[i] for i in lone], states)
+    _take_second_looks(found, Scale(**rules), cache)
     local = _scale("local", found, signals, dict(zip(lone, graded, strict=True)))
 
     fitted = {"version": VERSION, "rules": rules, "local": local, "grades": head}
@@ -60,12 +62,26 @@ def _inferences(found: list[Example], rules: Scale, cache: Path) -> dict[int, tu
         for index, e in enumerate(found)
         if not e.refuted and reading.needed(c := e.comparison, rules.doubt(c.signals, c.setting))
     }
-    judge = LocalJudge()
+    answers = _ask(questions.values(), cache)
+    return {index: (asked[0], answers[asked]) for index, asked in questions.items()}
+
+
+def _take_second_looks(found: list[Example], rules: Scale, cache: Path) -> None:
+    """Takes the power to block from the paraphrases among the examples that may come near the line."""
+    doubts = [(e, rules.doubt(e.comparison.signals, e.comparison.setting)) for e in found if e.may_block]
+    looks = [(e, reading.second_look(e.comparison, doubt)) for e, doubt in doubts if doubt.risk > _NEAR_THE_LINE]
+    answers = _ask((asked for _, questions in looks for asked in questions), cache)
+    for example, questions in looks:
+        example.is_paraphrase = any(reading.entails(answers[asked]) for asked in questions)
+
+
+def _ask(questions: Iterable[reading.Question], cache: Path) -> dict[reading.Question, nli.Inference]:
+    judge, keys = LocalJudge(), {asked: json.dumps(asked) for asked in questions}
     cache.parent.mkdir(parents=True, exist_ok=True)
     with shelve.open(str(cache)) as kept:
-        for asked in track([q for q in questions.values() if json.dumps(q) not in kept], "Reading"):
-            kept[json.dumps(asked)] = judge.infer(*asked)
-        return {index: (asked[0], kept[json.dumps(asked)]) for index, asked in questions.items()}
+        for asked in track([asked for asked, key in keys.items() if key not in kept], "Reading"):
+            kept[keys[asked]] = judge.infer(*asked)
+        return {asked: kept[key] for asked, key in keys.items()}
 
 
 if __name__ == "__main__":

@@ -35,6 +35,8 @@ class Example:
     may_block: bool
     marked: list[str] = field(default_factory=list)
     """The marked spans that it overlaps."""
+    is_paraphrase: bool = False
+    """Whether the model, shown more of the evidence, found it entailed."""
 
 
 def claims(path: Path) -> Iterator[Example]:

@@ -14,7 +14,7 @@ from drift_otel.judges import reading
 from drift_otel.judges.rules import may_be_direct
 from drift_otel.judges.scale import Kind, Signals
 
-MOST_GOOD_BLOCKED = 0.033
+MOST_GOOD_BLOCKED = 0.026
 """In any one file. It leaves a margin under 5% for answers that the fit has not seen."""
 _CANDIDATES = np.arange(-4, 6, 0.05)
 _EVEN_ODDS = 0.15
@@ -85,7 +85,8 @@ def _row(example: Example, score: float, flagged_alone: bool, signals: Signals, 
     for_weak = np.inf if doubted or not may_be_direct(example.comparison) else score
     if graded:
         return _Row(example, for_weak, -np.inf if graded == "weak" else np.inf, graded == "conflicting")
-    return _Row(example, for_weak, score if example.may_block else -np.inf, reading.contradicts(signals))
+    may_block = example.may_block and not example.is_paraphrase
+    return _Row(example, for_weak, score if may_block else -np.inf, reading.contradicts(signals))
 
 
 def _by_file(rows: list[_Row]) -> Iterator[Scored]:

@@ -58,12 +58,15 @@ class Evidence:
         """Whether any tool or source gave something, beyond what the user said."""
         self.attributes: set[tuple[str, ...]] = set()
         """The keys of the yes, no and null fields."""
+        self.data: set[str] = set()
+        """The steps that gave rows or measurements, more than prose."""
         self.languages: set[str] = set()
         """Of what the tools and sources gave."""
         self.steps: dict[str, Step] = {}
         """Every step that was offered as evidence, fruitful or not."""
         self._by_step: dict[str, list[Passage]] = {}
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
+        self._numbers: list[tuple[float, str]] = []
         self._flags: defaultdict[str, list[Passage]] = defaultdict(list)
         self._urls: defaultdict[str, set[str]] = defaultdict(set)
         self._own_words = OwnWords()
@@ -82,6 +85,8 @@ class Evidence:
             self.passages.append(passage)
             kept.append(passage)
             for term in set(found):
+                if term[0].isdigit() and term.isascii() and term not in self._postings:
+                    self._numbers.append((float(term), term))
                 self._postings[term].append(passage.index)
             if (field := piece.field) and field.is_flag:
                 if not isinstance(field.value, str):
@@ -89,6 +94,9 @@ class Evidence:
                 words = field.keys[-1].split()
                 for term in set(terms(" ".join([*words, *map("".join, itertools.pairwise(words))]))):
                     self._flags[term].append(passage)
+        self._numbers.sort()
+        if 5 * sum(passage.piece.is_datum for passage in kept) > len(kept):
+            self.data.add(step.id)
         self.has_findings |= bool(kept) and step.kind != "user"
         if step.kind != "user":
             self.languages.update(language(p.text) for p in kept[:: 1 + len(kept) // 20] if len(p.terms) > 3)
@@ -106,6 +114,11 @@ class Evidence:
 
     def containing(self, term: str) -> list[Passage]:
         return [self.passages[i] for i in self._postings.get(term, ())[:_MOST_CANDIDATES]]
+
+    def numbers(self, low: float, high: float, limit: int) -> list[str]:
+        """The terms that are numbers in a range."""
+        start = bisect.bisect_left(self._numbers, (low, ""))
+        return [term for value, term in self._numbers[start : start + limit] if value <= high]
 
     def flags(self, term: str) -> list[Passage]:
         """The yes, no, null and one-word fields that have the term in their key."""

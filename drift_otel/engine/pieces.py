@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from drift_otel.text import dates, sentences
+from drift_otel.text import dates, sentences, tables
 from drift_otel.text.lexicon import word_set
 from drift_otel.text.words import URL, spell_out
 
@@ -19,7 +19,6 @@ _HEADING = re.compile(r"(?:#{1,6} |(?:\(.{1,20}\) )?title: *)(.{2,120})$", re.IG
 _LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\s]{0,2000}\)")
 _TAG = re.compile(r"""</?[a-z][a-z0-9]{0,9}(?: +[\w:-]+="[^"<>]{0,500}"){0,20} */?>""")
 _DESCRIPTION = re.compile(r' (?:alt|content)="([^"]*)"')
-_RULE = re.compile(r"[\s|:+-]+")
 _RANK = re.compile(r"\w*(?:score|distance|similarity|relevance) -?\d+\.\d{5,}", re.IGNORECASE)
 _SCALARS = {"true": "yes", "false": "no", "null": "unknown"}
 _DEEPEST = 8
@@ -85,6 +84,13 @@ class Piece:
     def quote(self) -> str:
         return self.frame.raw(self.start, self.end)
 
+    @property
+    def is_datum(self) -> bool:
+        """Whether it is a table's row, or a field that holds a figure other than a search hit's place."""
+        if self.field is None or not self.field.keys:
+            return bool(self.cells)
+        return str(self.field.value)[0].isdigit() and word_set("ordering_keys").isdisjoint(self.field.keys[-1].split())
+
 
 @dataclass(slots=True)
 class _Level:
@@ -105,21 +111,17 @@ def _cut(frame: Frame, document: Document) -> Iterator[Piece]:
 
 
 def _prose(frame: Frame, document: Document, offset: int) -> Iterator[Piece]:
-    header: list[str] = []
-    for number, line in enumerate(frame.text[offset:].split("\n")):
+    table = None
+    lines = frame.text[offset:].split("\n")
+    for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
         start, offset = offset, offset + len(line) + 1
         line_text = line.strip()
-        if _is_row(line_text, header) and len(line) <= 2 * sentences.LONGEST:
-            cells = [_readable(cell) for cell in line_text.strip("|").split("|")]
-            if not header:
-                header = cells
-            elif not _RULE.fullmatch(line_text):
-                pairs = tuple(zip(header if len(header) == len(cells) else [""] * len(cells), cells, strict=True))
-                row = "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
-                yield Piece(row, frame, start, start + len(line.rstrip()), document, cells=pairs)
-                continue
-        else:
-            header = []
+        if table and (row := table.row(line_text)) is not None:
+            cells = tuple((_readable(name), _readable(cell)) for name, cell in row)
+            if text := "; ".join(f"{name}: {cell}" if name else cell for name, cell in cells if cell):
+                yield Piece(text, frame, start, start + len(line.rstrip()), document, cells=cells)
+            continue
+        table = tables.opened_by(line_text, following.strip())
         if heading := _HEADING.match(line_text):
             document.title = document.title or _readable(heading[1])
         elif number == 0 and len(line_text) < 100 < len(frame.text) and line_text[-1:] not in ".!?:。":
@@ -127,13 +129,6 @@ def _prose(frame: Frame, document: Document, offset: int) -> Iterator[Piece]:
         for first, last in sentences.spans(line):
             if readable := _readable(line[first:last]):
                 yield Piece(readable, frame, start + first, start + last, document)
-
-
-def _is_row(line: str, header: list[str]) -> bool:
-    """In Markdown, or as a database prints it, without the outer bars."""
-    if line.startswith("|") or (header and _RULE.fullmatch(line)):
-        return True
-    return line.count(" | ") > 1 and (not header or line.count("|") + 1 == len(header))
 
 
 def _readable(text: str) -> str:

@@ -21,6 +21,8 @@ _MARKED = re.compile(
     re.DOTALL | re.IGNORECASE | re.MULTILINE,
 )
 _BULLET = re.compile(r"^\s*(?:[-–*•+>]|\d{1,3}[.)]|step \d+\s*[:.])\s*", re.IGNORECASE)
+_BOLD_HEADING = re.compile(r"^\*\*(?:[^\s*\d.:]{1,20} ?){1,3}\*\*(?=\n{1,2}(?:[-*•]|\d+\.) )", re.MULTILINE)
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _LINK = re.compile(r"\(?\[([^\[\]]{0,300})\]\((https?://[^()\s]{1,2000})\)\)?")
 _PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!['’])|(His|Her|Its|Their)\b")
 _EMPTY_IT = re.compile(r"It (?:is|was|can|may) \w+ (?:to|that)\b")
@@ -101,7 +103,7 @@ def _sentences(text: str) -> Iterator[Statement]:
 def _lines(block: str) -> Iterator[str]:
     """The sentences of prose and lists. An item that is only a name or a phrase is joined to the list's opening."""
     opening = ""
-    for line in block.replace("**", "").splitlines():
+    for line in _BOLD_HEADING.sub("", block).replace("**", "").splitlines():
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         item = _BULLET.sub("", line).strip()
@@ -129,7 +131,7 @@ def _statement(sentence: str) -> Iterator[Statement]:
     text = _LINK.sub(lambda link: "" if link.group().startswith("(") or link[1].isdigit() else link[1], sentence)
     text = pattern("reference_mark").sub("", re.sub(r"[(<]\s*(?:\w+:? )?[)>]", "", URL.sub("", text)))
     text = _without_lead_in(re.sub(r"\s+(?=[.,]\s*$)", "", text).strip())
-    if text.endswith((":", "：")) and (not re.search(r"\d{2}", text) or _PRESENTING.search(text)):
+    if text.endswith((":", "：")) and (not re.search(r"\d{2}", _YEAR.sub("", text)) or _PRESENTING.search(text)):
         return  # It introduces a list.
     if not asserts(text):
         # "I could not find the date, but X designed it" still says who designed it.

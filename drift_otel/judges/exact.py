@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from drift_otel.engine.evidence import Evidence, read
 from drift_otel.judges import fields, figures, schedule, wording
@@ -19,15 +20,16 @@ _MOST_SCANNED = 100_000
 _PEOPLES = ("", "a", "n", "an", "ian", "es", "ish", "i")
 
 
-def check(text: str, evidence: Evidence, given: str = "") -> Findings:
+def check(text: str, evidence: Evidence, given: str = "", around: figures.Around | None = None) -> Findings:
     """`given` is the question, whose own names and figures need no source."""
+    around = around or figures.Around(given)
     text = _NUMBERING.sub(" ", text)
     wanted = set(content_terms(text))
     near = evidence.search(wanted, 12)
     found = fields.check(text, evidence) + schedule.check(text, evidence)
     given = " ".join([given, *sorted(found.confirmed)])
     worded = (*wording.check(text, near), *_names(text, evidence, given), *_quotations(text, evidence, given))
-    return found + figures.check(text, near, evidence, given) + Findings(worded)
+    return found + figures.check(text, near, evidence, given, around) + Findings(worded)
 
 
 def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
@@ -38,10 +40,16 @@ def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
         if dates.month(name) or name.lower() in (*schedule.DAYS, *word_set("initials")):
             continue  # Sources write dates in many ways, and the day and the year are checked as figures.
         parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
+        parts = [term for term in parts if term not in _beside_name()] or parts
         unseen = [term for term in parts if term not in known and not mentioned(term, evidence)]
         if unseen and 2 * len(unseen) >= len(parts) and not abbreviated(name, evidence):
             glossed = f"({name})" in text and text.count(name) == 1  # Another name for what was just named.
             yield Mismatch("gloss" if glossed else "name", f"No source mentions {name}.")
+
+
+@cache
+def _beside_name() -> frozenset[str]:
+    return frozenset(terms(" ".join(word_set("beside_name"))))
 
 
 def mentioned(term: str, evidence: Evidence) -> bool:

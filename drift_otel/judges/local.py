@@ -52,6 +52,10 @@ class LocalJudge(RulesJudge):
             doubt = replace(doubt, margin=-1.0)
         return Assessment(doubt, reading.contradicts(signals), reading.refutes(comparison, signals))
 
+    def is_paraphrase(self, comparison: Comparison) -> bool:
+        questions = reading.second_look(comparison, super().assess(comparison).doubt)
+        return any(reading.entails(self._remembered(*question)) for question in questions)
+
     def _model(self, name: str) -> "Model":
         with self._loading:
             if name not in self._models:

@@ -16,6 +16,7 @@ Kind = Literal[
     "unknown_field",
     "figure",
     "aside",
+    "misplaced",
     "name",
     "gloss",
     "quotation",

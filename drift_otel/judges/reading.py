@@ -4,11 +4,14 @@ import math
 from collections.abc import Sequence
 
 from drift_otel.engine.evidence import read
-from drift_otel.judges import nli
+from drift_otel.judges import nli, premise
 from drift_otel.judges.scale import Doubt, Signals, calibration
 from drift_otel.judges.signals import MOST_IN_BRIEF, Comparison
 from drift_otel.text.lexicon import pattern
-from drift_otel.text.words import is_english, terms
+from drift_otel.text.words import content_terms, is_english, terms
+
+Question = tuple[str, str, str]
+"""The model to ask, the premise and the hypothesis."""
 
 GRADES = ("conflicting", "missing", "weak")
 
@@ -31,11 +34,22 @@ def needed(comparison: Comparison, by_rules: Doubt) -> bool:
     return setting.decisive or comparison.translated or (by_rules.margin > -_WITHIN_REACH and by_rules.risk < 0.9)
 
 
-def question(comparison: Comparison) -> tuple[str, str, str]:
-    """The model to ask, the premise and the hypothesis."""
-    premise = read(comparison.context)
+def question(comparison: Comparison) -> Question:
     english = is_english(comparison.claim) and is_english(comparison.cover[0].text)
-    return nli.ENGLISH if english else nli.MULTILINGUAL, premise, comparison.claim
+    return nli.ENGLISH if english else nli.MULTILINGUAL, read(comparison.context), comparison.claim
+
+
+def second_look(comparison: Comparison, by_rules: Doubt) -> list[Question]:
+    """What to ask before a claim in an answer is blocked on its score. The model cannot vouch for a figure."""
+    if comparison.setting.kind == "alone" or comparison.signals["figure"] or not needed(comparison, by_rules):
+        return []
+    model, _, claim = first = question(comparison)
+    stretches = premise.stretches(content_terms(claim), comparison.evidence)
+    return [first, *((model, read(stretch), claim) for stretch in stretches)]
+
+
+def entails(inference: nli.Inference) -> bool:
+    return _softmax(inference.logits)[0] > 0.5
 
 
 def signals(comparison: Comparison, model: str, inference: nli.Inference) -> Signals:
@@ -54,7 +68,7 @@ def signals(comparison: Comparison, model: str, inference: nli.Inference) -> Sig
 def contradicts(found: Signals) -> bool:
     """The model also calls it a contradiction when the passages are about other things, so one of them must match."""
     same_record = found["from_record"] and found["names_in_context"] == found["figures_in_context"] == 1
-    same_matter = found["in_context"] >= 0.6 and found["in_best"] > 0.5 and found["names_in_context"] >= 0.5
+    same_matter = found["in_two"] >= 0.6 and found["names_in_context"] >= 0.5
     return found.get("contradiction", 0.0) > 0.6 and (same_matter or bool(same_record))
 
 

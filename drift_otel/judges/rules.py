@@ -10,11 +10,14 @@ from drift_otel.judges.mismatch import CONFLICTS, Mismatch
 from drift_otel.judges.scale import Doubt, scale
 from drift_otel.judges.signals import Comparison, compare
 from drift_otel.report import Citation, Verdict
+from drift_otel.text.lexicon import pattern
 
 CERTAIN = 0.95
 """The risk of a claim that an exact check settles."""
 LIKELY = 0.75
 """The risk of one that the model is sure is contradicted."""
+SECOND_LOOK = 0.4
+"""The risk above which more of the evidence is read."""
 _MOST_CITED = 3
 
 
@@ -44,6 +47,10 @@ class RulesJudge(Judge):
             doubt = replace(doubt, margin=max(doubt.margin, 1.0))
         return Assessment(doubt)
 
+    def is_paraphrase(self, comparison: Comparison) -> bool:
+        """Whether the sources seem to say it in other words. Only a model can tell."""
+        return False
+
     def _grade(self, case: Case, entry: Entry) -> Verdict:
         comparison = compared(case, entry)
         if refuted := refutation(case, entry, comparison):
@@ -55,6 +62,10 @@ class RulesJudge(Judge):
             return Verdict(support="direct", reason="The source says so.", citations=_cited(comparison))
 
         risk = assessment.doubt.risk if score_may_block(entry, comparison) else 0.0
+        if risk > SECOND_LOOK and not assessment.refuted and self.is_paraphrase(comparison):
+            cited = tuple(passage.cite() for passage in comparison.nearest)
+            reason = "The sources seem to say so, but in other words."
+            return Verdict(support="weak", reason=reason, citations=cited, risk=SECOND_LOOK)
         if assessment.refuted and entry.role in ("statement", "answer"):
             risk = max(risk, LIKELY)
         mismatches = comparison.findings.mismatches
@@ -92,9 +103,10 @@ def may_be_direct(comparison: Comparison) -> bool:
 
 
 def score_may_block(entry: Entry, comparison: Comparison) -> bool:
-    """Not a sentence that we built from the question, a remark beside the answer, a translation or a calculation."""
-    calculates = {mismatch.kind for mismatch in comparison.findings.mismatches} == {"aside"}
-    return entry.role == "statement" and not comparison.translated and not calculates
+    """Not a sentence that we built from the question, a remark beside the answer, a translation or an inference."""
+    kinds = {mismatch.kind for mismatch in comparison.findings.mismatches}
+    infers = kinds == {"aside"} or (not kinds and pattern("conclusion").search(comparison.claim))
+    return entry.role == "statement" and not comparison.translated and not infers
 
 
 def _denial(comparison: Comparison, contradicted: bool) -> Verdict:

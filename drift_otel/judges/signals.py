@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 from drift_otel.engine.case import Company
 from drift_otel.engine.evidence import Evidence, Passage
@@ -13,6 +13,7 @@ from drift_otel.engine.lineage import specifics
 from drift_otel.engine.provenance import is_yes_no_question
 from drift_otel.engine.tools import purpose
 from drift_otel.judges import exact, premise
+from drift_otel.judges.figures import Around
 from drift_otel.judges.mismatch import Findings, Kind
 from drift_otel.judges.scale import Setting, Signals
 from drift_otel.text import dates
@@ -44,6 +45,7 @@ class Comparison:
     """Whether no source is in its language, so that only names and figures can match."""
     value: str
     """The bare answer that the claim was built around, if any."""
+    evidence: Evidence
 
     @property
     def sources(self) -> list[Passage]:
@@ -84,13 +86,14 @@ class Comparison:
 
 def compare(claim: str, company: Company, evidence: Evidence, question: str, value: str = "") -> Comparison:
     claim = dates.spelled(claim)
+    around = Around(question, company.terms)
     if is_yes_no_question(question.strip()):
         question = ""  # What it suggests is the very thing to be shown.
     said = content_terms(claim)
     wanted = set(said)
     key = set(content_terms(value)) - set(terms(question))
     cover, context = premise.select(wanted, evidence, key)
-    findings = exact.check(claim, evidence, question)
+    findings = exact.check(claim, evidence, question, around)
     known = findings.confirmed | (wanted & set(terms(question)))
     unsourced = [term for term in dict.fromkeys(said) if term not in evidence and term not in known]
 
@@ -125,18 +128,19 @@ def compare(claim: str, company: Company, evidence: Evidence, question: str, val
         **{kind: float(kind in kinds) for kind in get_args(Kind)},
     }
     translated = bool(evidence.languages) and language(claim) not in evidence.languages and signals["in_context"] < 0.7
-    return Comparison(
-        claim, cover, context, findings, unsourced, signals, _setting(claim, company, evidence), translated, value
-    )
+    # What an agent says of data is mostly its own reading, which shares few words with it.
+    steps = {passage.step.id for passage in cover[:2]}
+    reads_data = bool(evidence.data & steps if steps else evidence.data) and kinds.isdisjoint(("name", "figure"))
+    setting = _setting(claim, company, reads_data or len(evidence.attributes) >= _FEWEST_ATTRIBUTES)
+    return Comparison(claim, cover, context, findings, unsourced, signals, setting, translated, value, evidence)
 
 
-def _setting(claim: str, company: Company, evidence: Evidence) -> Setting:
+def _setting(claim: str, company: Company, from_record: bool) -> Setting:
     if not company.size:
         return Setting()
     # A long sentence without a name or a figure is commentary, even in a short answer.
     pointed = bool(specifics(claim)) or len(set(content_terms(claim))) <= MOST_IN_BRIEF
-    kind: Literal["record", "prose"] = "record" if len(evidence.attributes) >= _FEWEST_ATTRIBUTES else "prose"
-    return Setting(kind, company.size, company.decisive and pointed)
+    return Setting("record" if from_record else "prose", company.size, company.decisive and pointed)
 
 
 def _all_unsourced(clause: str, unsourced: list[str]) -> bool:

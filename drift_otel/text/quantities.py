@@ -1,7 +1,8 @@
 """Numbers with their scale, unit and precision, and whether one of them states another."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 
 from drift_otel.text import dates
@@ -9,12 +10,16 @@ from drift_otel.text.lexicon import table
 from drift_otel.text.words import URL, has_cjk, is_english, terms
 
 _CLOCK = re.compile(
-    r"(?<![\d:.])(?P<h>[012]?\d)(?:(?::(?P<m>[0-5]?\d))?\s?(?P<half>[ap])\.?m\b\.?|:(?P<m24>[0-5]?\d)(?::\d\d)?(?![\d:]))"
+    r"(?<![\d:.])(?P<h>[012]?\d)(?:(?::(?P<m>[0-5]?\d))?\s?(?P<half>[ap])\.?m\b\.?"
+    r"|:(?P<m24>[0-5]?\d)(?::(?P<s>\d\d))?(?![\d:])|点(?:(?P<minutes>[0-5]?\d)分?|(?P<thirty>半))?(?!\d))"
     r"|\b(?P<word>noon|midnight)\b",
     re.IGNORECASE,
 )
 _CONTINENTAL = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:[. \xa0\u202f]\d{3}){1,5}(?:,\d+)?|\d+,\d{1,2})(?![\d,]?\d)")
 _MYRIADS = re.compile(r"(\d{1,4})万(\d{4})")
+_AFTERNOON = ("下午", "晚上", "傍晚")
+_DATES = {"year", "day"}
+_TO = re.compile(r" ?[-–—~] ?| to ")
 _LOOSE = re.compile(
     r"(?:(?P<above>over|more than|at least|above|exceed\w*|超过)|(?P<below>under|less than|fewer than|up to|below)"
     r"|about|around|approximately|approx\.|roughly|nearly|almost|some|circa|close to|estimated"
@@ -37,6 +42,8 @@ class Quantity:
     noun: str = ""
     """The term that it counts, or the month of a day."""
     start: int = 0
+    place: float = 1.0
+    """What its last digit is worth."""
 
     @property
     def is_ordinal(self) -> bool:
@@ -45,13 +52,18 @@ class Quantity:
     def states(self, source: "Quantity") -> bool:
         """Whether this is `source`, rounded or converted."""
         if self.kind == "clock" or source.kind == "clock":
-            return self.kind == source.kind and self.value == source.value
+            apart = (
+                self.value - source.value
+                if self.value % 1 and source.value % 1
+                else self.value // 1 - source.value // 1
+            )
+            return self.kind == source.kind and not apart
         if self.kind == source.kind and self.size != source.size:
             converted = source.value * source.size / self.size
             return self.covers(converted) or abs(converted - self.value) <= 0.02 * self.value
         if self.kind == "percent" and not source.kind and 0 < source.value < 1:
             return self.covers(100 * source.value) or self.covers(source.value)
-        if self.kind and source.kind and self.kind != source.kind:
+        if self.kind and source.kind not in ("", self.kind):
             return False
         if self.kind == source.kind == "day":
             return (self.value, self.noun) == (source.value, source.noun)
@@ -74,7 +86,31 @@ def find(text: str, around: str = "") -> list[Quantity]:
     text = _fractions().sub(lambda share: " " * len(share.group()), text) if shares else text
     clocks = [_clock(m) for m in _CLOCK.finditer(text)]
     text = _CLOCK.sub(lambda clock: " " * len(clock.group()), text) if clocks else text
-    return sorted([*shares, *clocks, *(_number(m, text) for m in _numbers().finditer(text))], key=lambda q: q.start)
+    numbers = _joined(list(_numbers().finditer(text)), text)
+    return sorted([*shares, *clocks, *numbers], key=lambda q: q.start)
+
+
+@cache
+def sizes(dimension: str) -> frozenset[float]:
+    return frozenset(size for kind, size in _units().values() if kind == dimension)
+
+
+def _joined(matches: list[re.Match[str]], text: str) -> Iterator[Quantity]:
+    """Figures that need the next one to be understood: "3 to 5 million", "1 h 35 min" and "12月28日"."""
+    pending = [(match, _number(match, text)) for match in reversed(matches)]
+    while len(pending) > 1:
+        (own, figure), (match, following) = pending.pop(), pending[-1]
+        between = text[own.end() : match.start()]
+        if figure.kind == following.kind == "duration" and figure.size > following.size and between in (" ", " and "):
+            value = following.value + figure.value * figure.size / following.size
+            whole = replace(following, text=text[figure.start : match.end()], value=value, start=figure.start)
+            pending[-1] = match, whole
+        elif _TO.fullmatch(between) and not (own["scale"] or own["unit"] or {figure.kind, following.kind} & _DATES):
+            ranged = _number(own, text, match)
+            yield ranged if ranged.value <= following.value else figure
+        elif between != "月" or following.kind != "day":
+            yield figure
+    yield from (figure for _, figure in pending)
 
 
 def _fraction(match: re.Match[str]) -> Quantity:
@@ -83,24 +119,30 @@ def _fraction(match: re.Match[str]) -> Quantity:
 
 
 def _clock(match: re.Match[str]) -> Quantity:
+    minutes: float
     if match["word"]:
         minutes = 720 if match["word"].lower() == "noon" else 0
     else:
         hour = int(match["h"])
         if match["half"]:
             hour = hour % 12 + (12 if match["half"].lower() == "p" else 0)
-        minutes = hour % 24 * 60 + int(match["m"] or match["m24"] or 0)
+        elif match.string.endswith(_AFTERNOON, 0, match.start()):
+            hour = hour % 12 + 12
+        past = match["m"] or match["m24"] or match["minutes"] or (30 if match["thirty"] else 0)
+        minutes = hour % 24 * 60 + int(past) + int(match["s"] or 0) / 60
     return Quantity(match.group(), minutes, "clock", start=match.start())
 
 
-def _number(match: re.Match[str], text: str) -> Quantity:
+def _number(match: re.Match[str], text: str, upper: re.Match[str] | None = None) -> Quantity:
+    """`upper` is the other end of a range, which gives both their scale and unit."""
     digits = (match["digits"] or "").replace(",", "")
     spelled = (match["words"] or "").lower().split("-")
     value = float(digits) if digits else sum(table()["numbers"].get(word, 1) for word in spelled)
-    scale = table()["scales"].get((match["scale"] or "").lower(), 1)
-    kind, size = _units().get((match["unit"] or match["sign"] or "").lower(), ("", 1.0))
-    if match["sign"] and (match["unit"] or "").lower() == "m":
-        scale, (kind, size) = 1e6, _units()[match["sign"]]
+    scale_word, unit = ((upper or match)[part] or "" for part in ("scale", "unit"))
+    if unit == "M" or (match["sign"] and unit == "m"):
+        scale_word, unit = "million", ""
+    scale = table()["scales"].get(scale_word.lower(), 1)
+    kind, size = _units().get((unit or match["sign"] or "").lower(), ("", 1.0))
     before, after = text[max(0, match.start() - 16) : match.start()], text[match.end() : match.end() + 24]
     noun = next(iter(terms(after.split(",")[0])), "") if after[:1] in " -" else ""
     if not kind and scale == 1 and digits.isdigit():
@@ -120,13 +162,13 @@ def _number(match: re.Match[str], text: str) -> Quantity:
     if loose:
         margin = max(margin, value * 0.03)
         slack = (0, value) if loose["above"] else (value / 2, 0) if loose["below"] else (margin, margin)
-    return Quantity(match.group(), value, kind, size, slack, noun, match.start())
+    return Quantity(match.group(), value, kind, size, slack, noun, match.start(), place)
 
 
 def _month_beside(before: str, day: str, after: str) -> tuple[str, str, int] | None:
     """The month of a day, the two as written, and how far before the day that begins."""
-    if after.startswith("日") and (numbered := re.search(r"(\d+)月$", before)):
-        return numbered[1], numbered.group() + day, len(numbered.group())
+    if after.startswith("日") and (numbered := re.search(r"(?<!\d)(0?[1-9]|1[0-2])月$", before)):
+        return list(table()["months"])[int(numbered[1]) - 1], numbered.group() + day, len(numbered.group())
     if (first := re.search(r"([A-Z][a-z]+)\.? $", before)) and (month := dates.month(first[1])):
         return month, first.group() + day, len(first.group())
     if (second := re.match(r"\.?(?: of| de)? (?!may\b|mar\b)([^\W\d]+)", after)) and (month := dates.month(second[1])):
@@ -149,7 +191,7 @@ def _fractions() -> re.Pattern[str]:
 @cache
 def _units() -> dict[str, tuple[str, float]]:
     return {
-        spelling: (dimension, float(size))
+        spelling.replace("_", " "): (dimension, float(size))
         for dimension, units in table()["units"].items()
         for spellings, size in units.items()
         for spelling in spellings.split()

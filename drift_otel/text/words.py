@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 
 import Stemmer
 
+from drift_otel.text import dates
 from drift_otel.text.lexicon import table, word_set
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -90,6 +91,8 @@ def _terms(token: str) -> tuple[str, ...]:
         return (f"{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".rstrip("."),)
     if token in table()["numbers"]:
         return (str(table()["numbers"][token]),)
+    if len(token) < 5 and (month := dates.month(token)).startswith(token):
+        token = month
     if has_cjk(token):
         return tuple(token[i : i + 2] for i in range(max(1, len(token) - 1)))
     if not token.isascii():

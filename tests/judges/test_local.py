@@ -100,3 +100,21 @@ def test_a_model_that_cannot_be_had_is_an_error_that_names_the_rules_judge(tmp_p
 def test_a_claim_that_a_source_only_reports_is_not_direct(local):
     result = "A rumour says that Orla tea cures gout. This is false: trials found no effect."
     assert decision("What does Orla tea do?", result, "Orla tea cures gout.", local) != "pass"
+
+
+def test_a_paraphrase_far_from_the_words_that_match_is_not_blocked(local):
+    page = (
+        "Orla's new loom reached the shops in May. The loom comes in oak or ash. The loom is sold with two shuttles. "
+        "Its stand folds. A pamphlet is in the box. The firm was founded by two sisters. It ships from Tarn. "
+        "Buyers complain that it makes a terrible racket and costs far too much."
+    )
+    answer = "Orla's new loom reached the shops in May. Customers find the loom noisy and overpriced."
+    assert decision("What of the loom?", page, answer, local) != "block"
+    assert (
+        decision("What of the loom?", page, answer.replace("noisy and overpriced", "light and sturdy"), local) != "pass"
+    )
+
+
+def test_a_ranking_is_not_blocked_on_the_models_word_alone(local):
+    result = "The film Heron came out in 1994. The film Plover came out in 2003."
+    assert decision("Which came out first, Heron or Plover?", result, "Heron came out first.", local) != "block"
