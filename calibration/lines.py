@@ -79,7 +79,7 @@ class _Row(NamedTuple):
 def _row(example: Example, score: float, flagged_alone: bool, signals: Signals, graded: str | None) -> _Row:
     """Where the judge's other rules overrule the score, it is made infinite."""
     decisive = example.comparison.setting.decisive
-    if example.refuted or (example.may_block and reading.refutes(example.comparison, signals)):
+    if example.refuted or reading.refutes(example.comparison, signals):
         return _Row(example, np.inf, np.inf, example.refuted != "missing")
     doubted = (decisive and flagged_alone) or reading.unproven(example.comparison, signals)
     for_weak = np.inf if doubted or not may_be_direct(example.comparison) else score

@@ -20,6 +20,7 @@ _LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\s]{0,2000}\)")
 _TAG = re.compile(r"""</?[a-z][a-z0-9]{0,9}(?: +[\w:-]+="[^"<>]{0,500}"){0,20} */?>""")
 _DESCRIPTION = re.compile(r' (?:alt|content)="([^"]*)"')
 _RANK = re.compile(r"\w*(?:score|distance|similarity|relevance) -?\d+\.\d{5,}", re.IGNORECASE)
+_FIGURES = re.compile(r"\d, [\d.]+, [\d.]+[)\]]")
 _SCALARS = {"true": "yes", "false": "no", "null": "unknown"}
 _DEEPEST = 8
 """Keys above this many levels no longer help to name a field."""
@@ -86,9 +87,9 @@ class Piece:
 
     @property
     def is_datum(self) -> bool:
-        """Whether it is a table's row, or a field that holds a figure other than a search hit's place."""
+        """Whether it is a row, a run of figures, or a field that holds a figure other than a search hit's place."""
         if self.field is None or not self.field.keys:
-            return bool(self.cells)
+            return bool(self.cells or _FIGURES.search(self.text))
         return str(self.field.value)[0].isdigit() and word_set("ordering_keys").isdisjoint(self.field.keys[-1].split())
 
 

@@ -10,6 +10,7 @@ from drift_otel.text.lexicon import table
 from drift_otel.text.quantities import Quantity
 
 POINTS_IN_TIME = ("year", "day", "clock")
+_MONEY = ("dollar", "euro", "sterling")
 _DAY, _YEAR = 86_400, 31_557_600
 _MULTIPLES = (2, 12, 100, 1e3, 1e4, 1e6, 1e9)
 """Double, a year's worth of a month, and the scales at which records hold amounts."""
@@ -73,6 +74,8 @@ def of_pairs(wanted: Quantity, pairs: Pairs) -> Iterator[float]:
 
 def _amounts(wanted: Quantity, a: Quantity, b: Quantity) -> Iterator[float]:
     x, y = _in_unit_of(wanted, a), _in_unit_of(wanted, b)
+    if a.kind == b.kind and not wanted.kind and b.value:
+        yield a.value * a.size / (b.value * b.size)
     if not _fits(wanted, a):
         return
     if _alike(a, b):
@@ -138,7 +141,8 @@ def _alike(a: Quantity, b: Quantity) -> bool:
 
 
 def _fits(wanted: Quantity, figure: Quantity) -> bool:
-    return not wanted.kind or _alike(wanted, figure)
+    """A number may leave its unit unsaid, but then it does not count something else."""
+    return _alike(wanted, figure) if wanted.kind else not (figure.kind in _MONEY and wanted.noun)
 
 
 def _in_unit_of(wanted: Quantity, figure: Quantity) -> float:

@@ -34,10 +34,12 @@ class Operands:
     sources: Mapping[Passage, Sequence[Quantity]]
     beside: Sequence[Quantity]
     """The figures of the rest of the answer, which it may be the total of."""
+    has_data: bool
+    """Whether a tool gave rows or measurements, from which almost anything can be worked out."""
 
     def explain(self, figure: Quantity) -> bool:
         """Whether it is so plainly worked out that a source's different figure is no contradiction."""
-        return _reached(figure, self._anchored(figure), _RARELY)
+        return self._is_adjacent(figure) or _reached(figure, self._anchored(figure), _RARELY)
 
     def may_explain(self, figure: Quantity) -> bool:
         before = self.claim[: figure.start]
@@ -46,6 +48,9 @@ class Operands:
         if figure.kind not in arithmetic.POINTS_IN_TIME and self._is_said_to_be_worked_out(figure):
             return True
         says_so = any(pattern(name).search(f"{self.claim} {self.question}") for name in ("derived", "relative"))
+        if self._is_adjacent(figure) or (self.has_data and self._is_relative(figure)):
+            return True
+        says_so = says_so or self.has_data
         everything = self._everything()
         related = (self._anchored(figure), self._of_series(figure), self._of_records(figure))
         unrelated = (
@@ -65,6 +70,16 @@ class Operands:
         is_a_gap = pattern("gap").match(self.claim, figure.start + len(figure.text))
         return bool((counted and is_small) or is_a_gap or pattern("worked_out").search(self.claim))
 
+    def _is_relative(self, figure: Quantity) -> bool:
+        says_so = pattern("derived").search(self.claim) or pattern("relative").search(self.claim)
+        return bool(says_so) and figure.kind not in arithmetic.POINTS_IN_TIME
+
+    def _is_adjacent(self, figure: Quantity) -> bool:
+        """Whether it is the year or the day beside a source's, where a source speaks of "the next year"."""
+        if figure.kind not in ("year", "day") or not any(pattern("adjacent_time").search(p.text) for p in self.sources):
+            return False
+        return any(q.kind == figure.kind and abs(q.value - figure.value) == 1 for q in self._everything())
+
     def _everything(self) -> list[Quantity]:
         distinct = {(q.value, q.kind, q.size, q.noun): q for found in self.sources.values() for q in found}
         return list(distinct.values())[:_MOST_OPERANDS]
@@ -74,13 +89,13 @@ class Operands:
         return arithmetic.of_pairs(figure, itertools.chain(itertools.combinations(self.anchors, 2), others))
 
     def _of_series(self, figure: Quantity) -> Iterator[float]:
-        """Within a table's column, the values of one key, or the figures with one unit."""
+        """Within a table's column, the values of one key, or the figures with one unit or noun."""
         series: defaultdict[object, list[Quantity]] = defaultdict(list)
         for passage, found in self.sources.items():
             for heading, cell in passage.piece.cells:
                 series[heading] += quantities.find(cell)[:1]
             for q in found:
-                series[passage.piece.field.keys[-1:] if passage.piece.field else None, q.kind].append(q)
+                series[passage.piece.field.keys[-1:] if passage.piece.field else None, q.kind or q.noun].append(q)
         series.pop((None, ""), None)
         for members in series.values():
             yield from arithmetic.of_series(figure, members)

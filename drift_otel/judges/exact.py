@@ -37,7 +37,7 @@ def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
         return  # Other languages capitalise other words.
     known = set(terms(" ".join([given, *(figure.text for figure in quantities.find(text))])))
     for name in names(_LABEL.sub("", text)):
-        if dates.month(name) or name.lower() in (*schedule.DAYS, *word_set("initials")):
+        if dates.month(bare := re.sub("['’]s$", "", name)) or bare.lower() in (*schedule.DAYS, *word_set("initials")):
             continue  # Sources write dates in many ways, and the day and the year are checked as figures.
         parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
         parts = [term for term in parts if term not in _beside_name()] or parts

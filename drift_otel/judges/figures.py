@@ -93,7 +93,8 @@ class _Figures:
         question = self._around.question[:2000]
         anchors = [*known, *quantities.find(question)][:_MOST_ANCHORS]
         beside = quantities.find(" ".join(sorted(filter(is_number, self._around.terms - set(terms(self._text))))))
-        return Operands(self._text, question, anchors, self._sources, beside)
+        has_data = not self._evidence.data.isdisjoint(self._last_steps)
+        return Operands(self._text, question, anchors, self._sources, beside, has_data)
 
     @cached_property
     def _typed(self) -> set[str]:

@@ -9,7 +9,7 @@ from drift_otel.judges.arithmetic import POINTS_IN_TIME
 from drift_otel.judges.homes import Near, figures_in, share
 from drift_otel.judges.mismatch import Mismatch
 from drift_otel.text import quantities
-from drift_otel.text.lexicon import table
+from drift_otel.text.lexicon import pattern, table
 from drift_otel.text.quantities import Quantity
 from drift_otel.text.words import is_number, terms
 
@@ -81,9 +81,12 @@ class Rivals:
         """Passages with the claim's words, each with a figure of the same kind that the claim does not have."""
         # Where the passage with the claim's other figures has one of this kind, that is what the claim speaks of.
         is_placed = any(figure.rivals(q) for home in self._other_homes(figure) for q in figures_in(home))
+        clause = set() if self.homes[figure] else self.words & _clause(self.text, figure)
+        is_plain = len(clause) > 2 and not any(pattern(cue).search(self.text) for cue in ("derived", "relative"))
         for passage, found in self.near.items():
             own = 2 * len(self.words.intersection(passage.terms)) >= len(self.words) > 1
-            is_twin = own and share(self.words, passage) >= 0.7 and (not is_placed or any(map(self._is_stated, found)))
+            alike = (own and share(self.words, passage) >= 0.7) or (is_plain and clause.issubset(passage.terms))
+            is_twin = alike and (not is_placed or any(map(self._is_stated, found)))
             if is_twin and not passage.opinion and not any(map(figure.states, found)):
                 yield from ((passage, q) for q in found if figure.rivals(q) and not self._is_stated(q))
 

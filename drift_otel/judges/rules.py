@@ -19,6 +19,8 @@ LIKELY = 0.75
 SECOND_LOOK = 0.4
 """The risk above which more of the evidence is read."""
 _MOST_CITED = 3
+_FEWEST_NEW_WORDS = 5
+"""In one sentence among others, with no new name or figure, for it to be more than a rewording."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +60,7 @@ class RulesJudge(Judge):
         assessment = self.assess(comparison)
         if answers.denies(entry):
             return _denial(comparison, assessment.contradicted)
-        if assessment.doubt.margin <= 0 and may_be_direct(comparison):
+        if assessment.doubt.margin <= 0 and may_be_direct(comparison) and not assessment.refuted:
             return Verdict(support="direct", reason="The source says so.", citations=_cited(comparison))
 
         risk = assessment.doubt.risk if score_may_block(entry, comparison) else 0.0
@@ -105,7 +107,8 @@ def may_be_direct(comparison: Comparison) -> bool:
 def score_may_block(entry: Entry, comparison: Comparison) -> bool:
     """Not a sentence that we built from the question, a remark beside the answer, a translation or an inference."""
     kinds = {mismatch.kind for mismatch in comparison.findings.mismatches}
-    infers = kinds == {"aside"} or (not kinds and pattern("conclusion").search(comparison.claim))
+    rewords = entry.company.size > 1 and len(comparison.unsourced) < _FEWEST_NEW_WORDS
+    infers = kinds == {"aside"} or (not kinds and (rewords or pattern("conclusion").search(comparison.claim)))
     return entry.role == "statement" and not comparison.translated and not infers
 
 

@@ -17,6 +17,7 @@ _CLOCK = re.compile(
 )
 _CONTINENTAL = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:[. \xa0\u202f]\d{3}){1,5}(?:,\d+)?|\d+,\d{1,2})(?![\d,]?\d)")
 _MYRIADS = re.compile(r"(\d{1,4})万(\d{4})")
+_BARE_CLOCK = re.compile(r"[1-9]\d?:\d\d")
 _AFTERNOON = ("下午", "晚上", "傍晚")
 _DATES = {"year", "day"}
 _TO = re.compile(r" ?[-–—~] ?| to ")
@@ -52,12 +53,7 @@ class Quantity:
     def states(self, source: "Quantity") -> bool:
         """Whether this is `source`, rounded or converted."""
         if self.kind == "clock" or source.kind == "clock":
-            apart = (
-                self.value - source.value
-                if self.value % 1 and source.value % 1
-                else self.value // 1 - source.value // 1
-            )
-            return self.kind == source.kind and not apart
+            return self.kind == source.kind and self._is_at(source)
         if self.kind == source.kind and self.size != source.size:
             converted = source.value * source.size / self.size
             return self.covers(converted) or abs(converted - self.value) <= 0.02 * self.value
@@ -68,6 +64,11 @@ class Quantity:
         if self.kind == source.kind == "day":
             return (self.value, self.noun) == (source.value, source.noun)
         return self.covers(source.value)
+
+    def _is_at(self, clock: "Quantity") -> bool:
+        """Seconds count only where both have them, and "2:15" may be in the afternoon."""
+        apart = clock.value - self.value if self.value % 1 and clock.value % 1 else clock.value // 1 - self.value // 1
+        return apart == 0 or (apart == 720 and _BARE_CLOCK.fullmatch(self.text) is not None)
 
     def covers(self, value: float) -> bool:
         return self.value - self.slack[0] - 1e-9 <= value <= self.value + self.slack[1] + 1e-9
@@ -145,6 +146,8 @@ def _number(match: re.Match[str], text: str, upper: re.Match[str] | None = None)
     kind, size = _units().get((unit or match["sign"] or "").lower(), ("", 1.0))
     before, after = text[max(0, match.start() - 16) : match.start()], text[match.end() : match.end() + 24]
     noun = next(iter(terms(after.split(",")[0])), "") if after[:1] in " -" else ""
+    if has_cjk(measure_word := after.lstrip()[:1]):
+        noun = measure_word
     if not kind and scale == 1 and digits.isdigit():
         if len(match["digits"]) == 4 and 1000 <= value <= 2100:
             return Quantity(match.group(), value, "year", start=match.start())

@@ -35,14 +35,14 @@ def opened_by(line: str, following: str) -> Table | None:
     if line.startswith("|") or line.count(" | ") > 1:
         return Table(_barred(line), _barred)
     if not any(c.isdigit() for c in following) and not _RULE.fullmatch(following):
-        return None  # Without bars, only figures tell a table from two lines of prose.
-    for split in (_tabbed, _commas, _aligned):
+        return None  # Without more bars, only figures tell a table from two lines of prose.
+    for split in (_tabbed, _barred, _commas, _aligned):
         headings = split(line)
         if len(headings) > 1 and all(map(_HEADING.fullmatch, headings)) and ", " not in line:
             spare = len(split(following)) - len(headings)
             if spare == 0 or _RULE.fullmatch(following):
                 return Table(headings, split)
-            if spare == 1 and split is not _commas:  # A data frame's index has no heading.
+            if spare == 1 and split in (_tabbed, _aligned):  # A data frame's index has no heading.
                 return Table(["", *headings], split)
     return None
 

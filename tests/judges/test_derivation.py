@@ -112,3 +112,34 @@ def test_figures_that_changed_places_do_not_pass():
     verdict, said = reasons("Whose wool?", result, "Island crofts give 58% of Orla's wool, and hill farms 27%.")
     assert verdict != "pass" and "for something else" in said
     assert decision("Whose wool?", result, "Of Orla's wool, 27% comes from island crofts.") == "pass"
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        ("Orla won its suit in 1871, and closed the next year.", "Orla closed in 1872."),
+        ("Census | People\n2010 | 41,200\n2020 | 47,380", "Tarn's people grew 15% to 47,380."),
+        ({"event": "Loom review", "start": "2026-05-05T15:30"}, "The loom review starts at 3:30."),
+        ("[('oak', 360, 12.0, 9), ('ash', 75, 5.0, 4)]", "Oak has 30 days of stock."),
+        ("| month | kWh | gbp |\n|---|---|---|\n| 2025-09 | 200 | 62.00 |", "September's price was 31p per kWh."),
+        ("Part 1: 7 episodes. Part 2: 9 episodes. Runtime: 40 min.", "There are 16 episodes, at 40 minutes each."),
+    ],
+)
+def test_what_a_source_implies_is_not_blocked(result, answer):
+    assert decision("What do we know?", result, answer) in ("pass", "flag")
+
+
+@pytest.mark.parametrize(
+    ("result", "answer", "reason"),
+    [
+        (
+            "The inn is a 35-minute walk uphill from the quay.",
+            "The inn is a 15-minute uphill walk from the quay, and guests praise its quiet garden and fresh bread.",
+            "The source says 35-minute, not 15-minute.",
+        ),
+        ("奥拉全年交付织机3.4万台，同比增长12%。", "奥拉全年交付织机5.9万台。", "The source says 3.4万, not 5.9万."),
+    ],
+)
+def test_a_wrong_figure_is_named_in_a_clause_and_in_chinese(result, answer, reason):
+    verdict, said = reasons("What do we know?", result, answer)
+    assert verdict == "block" and reason in said

@@ -47,3 +47,10 @@ def test_a_reading_of_data_is_not_blocked_for_its_words_but_a_new_name_is():
     assert decision("Can Brede win?", LEAGUE, "Brede can no longer catch the leaders.") != "block"
     report = audit(asks("Who coaches Brede?"), tool(LEAGUE), answers("Oskar Lind coaches Brede."))
     assert report.decision == "block"
+
+
+def test_a_short_rewording_among_sourced_sentences_is_only_flagged_but_a_new_story_is_blocked():
+    opening = "The Orla mill in Tarn has 140 looms."
+    assert decision("What do we know?", MILL, f"{opening} Boats stop there weekly.") == "flag"
+    story = "A disastrous fire destroyed the warehouse and ruined several prominent merchants."
+    assert decision("What do we know?", MILL, f"{opening} {story}") == "block"
