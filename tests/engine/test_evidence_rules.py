@@ -170,3 +170,9 @@ def test_a_question_without_its_mark_is_no_evidence():
 
 def test_a_page_number_is_not_evidence():
     assert decision("How high is the dam?", "Showing page 1 of 41.\nThe dam is old.", r"\boxed{41}") == "block"
+
+
+def test_a_page_about_rate_limits_is_not_a_failure():
+    question, answer = "What is the limit?", "A key may send 90 requests a minute."
+    assert decision(question, f"Rate limits\n{answer}", answer) == "pass"
+    assert decision(question, f"Rate limit exceeded. {answer}", answer) == "block"
