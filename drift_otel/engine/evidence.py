@@ -67,6 +67,7 @@ class Evidence:
         self._by_step: dict[str, list[Passage]] = {}
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
         self._numbers: list[tuple[float, str]] = []
+        self._sorted = 0
         self._flags: defaultdict[str, list[Passage]] = defaultdict(list)
         self._urls: defaultdict[str, set[str]] = defaultdict(set)
         self._own_words = OwnWords()
@@ -94,7 +95,6 @@ class Evidence:
                 words = field.keys[-1].split()
                 for term in set(terms(" ".join([*words, *map("".join, itertools.pairwise(words))]))):
                     self._flags[term].append(passage)
-        self._numbers.sort()
         if 5 * sum(passage.piece.is_datum for passage in kept) > len(kept):
             self.data.add(step.id)
         self.has_findings |= bool(kept) and step.kind != "user"
@@ -117,6 +117,9 @@ class Evidence:
 
     def numbers(self, low: float, high: float, limit: int) -> list[str]:
         """The terms that are numbers in a range."""
+        if self._sorted < len(self._numbers):
+            self._numbers.sort()
+            self._sorted = len(self._numbers)
         start = bisect.bisect_left(self._numbers, (low, ""))
         return [term for value, term in self._numbers[start : start + limit] if value <= high]
 

@@ -1,5 +1,6 @@
 """Accounts for each of a claim's figures: a source gives it, it follows from what one gives, or it is at fault."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +17,8 @@ from drift_otel.text.words import content_terms, is_number, terms
 
 _MOST_FIGURES = 24
 _MOST_ANCHORS = 8
+_MOST_FAILURES = 3
+"""After so many figures that nothing leads to, the rest of a claim's are not tried. A failure costs most."""
 _SHORT_RESULT = 60
 """Passages in a result that is so small that any of its figures may have gone into a sum."""
 
@@ -31,8 +34,8 @@ class Around:
 
 def check(text: str, near: list[Passage], evidence: Evidence, given: str, around: Around) -> Findings:
     figures = _Figures(text, near, evidence, given, around)
-    for figure in [*figures.stated, *figures.stated[:-1]]:  # One result may go into another that stands before it.
-        figures.derive(figure)
+    if figures.derive():
+        figures.derive()  # One result may go into another that stands before it.
     return sum(map(figures.check, figures.stated), Findings())
 
 
@@ -50,11 +53,16 @@ class _Figures:
         self._inputs = [figure for figure in self.stated if self._homes[figure] or figure in self._asked]
         self._derived: list[Quantity] = []
 
-    def derive(self, figure: Quantity) -> None:
-        if figure in (*self._inputs, *self._derived) or self._was_assumed(figure):
-            return
-        if self._operands(figure).may_explain(figure):
-            self._derived.append(figure)
+    def derive(self) -> bool:
+        """Notes the figures without a source that may be worked out, and says whether there are any."""
+        failures = 0
+        for figure in self.stated:
+            if failures < _MOST_FAILURES and figure not in (*self._inputs, *self._derived):
+                if not self._was_assumed(figure) and self._operands(figure).may_explain(figure):
+                    self._derived.append(figure)
+                else:
+                    failures += 1
+        return bool(self._derived)
 
     def check(self, figure: Quantity) -> Findings:
         home, confirmed = self._homes[figure], frozenset(terms(figure.text))
@@ -109,4 +117,4 @@ class _Figures:
 
     @property
     def _last_steps(self) -> list[str]:
-        return list(self._evidence.steps)[-4:]
+        return list(itertools.islice(reversed(self._evidence.steps), 4))[::-1]
