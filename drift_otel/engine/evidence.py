@@ -68,6 +68,7 @@ class Evidence:
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
         self._numbers: list[tuple[float, str]] = []
         self._sorted = 0
+        self._last_search: tuple[object, list[Passage]] | None = None
         self._flags: defaultdict[str, list[Passage]] = defaultdict(list)
         self._urls: defaultdict[str, set[str]] = defaultdict(set)
         self._own_words = OwnWords()
@@ -144,7 +145,14 @@ class Evidence:
 
     def search(self, wanted: Collection[str], limit: int) -> list[Passage]:
         """The passages that cover most of the terms, best first. A title's words count half for its passages."""
-        weights = {term: self.weight(term) for term in sorted(set(wanted))}
+        asked = frozenset(wanted), max(60, 4 * limit), len(self.passages)
+        last = self._last_search  # Each check of a claim asks for the same terms.
+        if last is None or last[0] != asked:
+            self._last_search = last = asked, self._ranked(*asked[:2])
+        return last[1][:limit]
+
+    def _ranked(self, wanted: frozenset[str], candidates: int) -> list[Passage]:
+        weights = {term: self.weight(term) for term in sorted(wanted)}
         scores: defaultdict[int, float] = defaultdict(float)
         for term, weight in weights.items():
             for index in self._postings.get(term, ())[:_MOST_CANDIDATES]:
@@ -155,11 +163,11 @@ class Evidence:
             covered = sum(w if t in own else w / 2 for t, w in weights.items() if t in own or t in title)
             return not passage.opinion, covered - 0.002 * len(own), -passage.index
 
-        near = heapq.nlargest(max(60, 4 * limit), scores, key=lambda i: (scores[i], -i))
+        near = heapq.nlargest(candidates, scores, key=lambda i: (scores[i], -i))
         unique: dict[str, Passage] = {}
         for passage in sorted((self.passages[i] for i in near), key=score, reverse=True):
             unique.setdefault(passage.text, passage)
-        return list(unique.values())[:limit]
+        return list(unique.values())
 
     def holding(self, required: Collection[str], wanted: Collection[str]) -> Passage | None:
         """Of the passages that hold most of the required terms, the one that covers most of the wanted."""

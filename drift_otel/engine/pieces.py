@@ -20,7 +20,7 @@ _LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\s]{0,2000}\)")
 _TAG = re.compile(r"""</?[a-z][a-z0-9]{0,9}(?: +[\w:-]+="[^"<>]{0,500}"){0,20} */?>""")
 _DESCRIPTION = re.compile(r' (?:alt|content)="([^"]*)"')
 _RANK = re.compile(r"\w*(?:score|distance|similarity|relevance) -?\d+\.\d{5,}", re.IGNORECASE)
-_FIGURES = re.compile(r"\d, [\d.]+, [\d.]+[)\]]")
+_FIGURES = re.compile(r"\d, [\d.]+, [\d.]+[)\]]|^\[[(\[].{0,200}\d.{0,200}[)\]], [(\[]")
 _SCALARS = {"true": "yes", "false": "no", "null": "unknown"}
 _DEEPEST = 8
 """Keys above this many levels no longer help to name a field."""

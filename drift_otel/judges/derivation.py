@@ -15,6 +15,7 @@ from drift_otel.judges import arithmetic
 from drift_otel.text import quantities
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.quantities import Quantity
+from drift_otel.text.words import language
 
 _MOST_COUNTED = 20
 _MOST_OPERANDS = 60
@@ -50,7 +51,7 @@ class Operands:
         says_so = any(pattern(name).search(f"{self.claim} {self.question}") for name in ("derived", "relative"))
         if self._is_adjacent(figure) or (self.has_data and self._is_relative(figure)):
             return True
-        says_so = says_so or self.has_data
+        says_so = says_so or self.has_data or language(self.claim) == "other"  # Whose words we cannot read.
         everything = self._everything()
         related = (self._anchored(figure), self._of_series(figure), self._of_records(figure))
         unrelated = (
@@ -65,10 +66,15 @@ class Operands:
 
     def _is_said_to_be_worked_out(self, figure: Quantity) -> bool:
         in_words = figure.text[0].isalpha()
-        counted = in_words or (not figure.kind and pattern("counting").search(self.question))
-        is_small = figure.value <= _MOST_COUNTED or (in_words and figure.kind == "percent")
+        counted = not figure.kind and (in_words or pattern("counting").search(self.question))
+        is_a_fraction = in_words and figure.kind == "percent"
         is_a_gap = pattern("gap").match(self.claim, figure.start + len(figure.text))
-        return bool((counted and is_small) or is_a_gap or pattern("worked_out").search(self.claim))
+        return bool(
+            (counted and figure.value <= _MOST_COUNTED)
+            or is_a_fraction
+            or is_a_gap
+            or pattern("worked_out").search(self.claim)
+        )
 
     def _is_relative(self, figure: Quantity) -> bool:
         says_so = pattern("derived").search(self.claim) or pattern("relative").search(self.claim)

@@ -37,11 +37,19 @@ def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
         return  # Other languages capitalise other words.
     known = set(terms(" ".join([given, *(figure.text for figure in quantities.find(text))])))
     for name in names(_LABEL.sub("", text)):
-        if dates.month(bare := re.sub("['’]s$", "", name)) or bare.lower() in (*schedule.DAYS, *word_set("initials")):
+        if dates.month(bare := re.sub("['’]s$|(?<=day)s$", "", name)) or bare.lower() in (
+            *schedule.DAYS,
+            *word_set("initials"),
+        ):
             continue  # Sources write dates in many ways, and the day and the year are checked as figures.
+        if name.isupper() and re.search(rf"\d ?{re.escape(name)}\b", text):
+            continue  # A unit.
         parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
         parts = [term for term in parts if term not in _beside_name()] or parts
         unseen = [term for term in parts if term not in known and not mentioned(term, evidence)]
+        run_together = terms(re.sub(r"\W", "", name))
+        if run_together and all(term in evidence for term in run_together):
+            continue
         if unseen and 2 * len(unseen) >= len(parts) and not abbreviated(name, evidence):
             glossed = f"({name})" in text and text.count(name) == 1  # Another name for what was just named.
             yield Mismatch("gloss" if glossed else "name", f"No source mentions {name}.")

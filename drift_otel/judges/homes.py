@@ -22,7 +22,7 @@ _MOST_TRIED = 8
 def find(figure: Quantity, words: set[str], near: Near, evidence: Evidence) -> Passage | None:
     """The passage that gives a figure, and shares most of the claim's words."""
     homes = [p for p, found in near.items() if any(map(figure.states, found))]
-    for term in filter(is_number, terms(" ".join(_spellings(figure)))):
+    for term in () if homes else filter(is_number, terms(" ".join(_spellings(figure)))):
         spelled = sorted(evidence.containing(term), key=lambda p: -len(words.intersection(p.terms)))[:_MOST_TRIED]
         homes += [p for p in spelled if any(map(figure.states, figures_in(p)))]
     return max(homes or _before_rounding(figure, words, near, evidence), key=lambda p: share(words, p), default=None)

@@ -22,7 +22,8 @@ def check(text: str, near: list[Passage]) -> Iterator[Mismatch]:
 
 def _negation(text: str, wanted: set[str], near: list[Passage]) -> Iterator[Mismatch]:
     """The same words as a source, with a "not" more or less."""
-    twins = [p for p in near if len(wanted) > 1 and wanted <= set(p.terms) and len(p.terms) <= len(wanted) + 2]
+    says = [term for term in wanted if not is_number(term) and term not in terms(" ".join(table()["months"]))]
+    twins = [p for p in near if says and len(wanted) > 1 and wanted <= set(p.terms) and len(p.terms) <= len(wanted) + 2]
     opposed = all(_denies(p, wanted) != negated(text) and not p.piece.field for p in twins)
     if twins and opposed and not _CONTRAST.search(text):
         yield Mismatch("negation", "The source says the opposite.", (twins[0],), "source_misuse")

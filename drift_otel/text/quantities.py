@@ -52,6 +52,8 @@ class Quantity:
 
     def states(self, source: "Quantity") -> bool:
         """Whether this is `source`, rounded or converted."""
+        if source.kind == "clock" and self.text.isdigit() and not self.noun.isalpha():
+            return 0 < self.value <= 24 and self.value % 12 * 60 == source.value % 720  # "Open from 9 to 5."
         if self.kind == "clock" or source.kind == "clock":
             return self.kind == source.kind and self._is_at(source)
         if self.kind == source.kind and self.size != source.size:

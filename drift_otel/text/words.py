@@ -21,7 +21,7 @@ _stemmer = Stemmer.Stemmer("english", 0)  # Without its own cache it keeps no st
 
 
 def tokens(text: str) -> list[str]:
-    return _TOKEN.findall(_JOINED.sub(r"\1", text.lower()))
+    return _TOKEN.findall(_JOINED.sub(r"\1", text.lower().replace("₂", "2")))
 
 
 def terms(text: str) -> list[str]:

@@ -54,3 +54,19 @@ def test_a_short_rewording_among_sourced_sentences_is_only_flagged_but_a_new_sto
     assert decision("What do we know?", MILL, f"{opening} Boats stop there weekly.") == "flag"
     story = "A disastrous fire destroyed the warehouse and ruined several prominent merchants."
     assert decision("What do we know?", MILL, f"{opening} {story}") == "block"
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        ("212G\t/srv/looms", "The looms take 212 GB."),
+        ("The weaver pod ended. Reason: OOMKilled", "The weaver pod was OOM-killed."),
+        ("Air in the Tarn ice holds 280 ppm of CO2.", "Air in the Tarn ice holds 280 ppm of CO₂."),
+        ("The ferry sails Mon and Thu.", "The ferry sails on Mondays and Thursdays."),
+        ("The Tarn museum is open 10:00-18:00.", "The Tarn museum is open from 10 to 6."),
+        ("The bill awaits a vote. Updated 9 May 2025", "The bill awaits a vote. Not yet, as of 9 May 2025."),
+        ("[(7, 1300.0), (7, 2150.0), (9, 80.0)]", "Client 7 owes $3,450."),
+    ],
+)
+def test_another_way_to_write_a_thing_is_not_blocked(result, answer):
+    assert decision("What do we know?", result, answer) != "block"
