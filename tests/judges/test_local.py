@@ -11,7 +11,7 @@ from drift_otel.errors import JudgeError
 from drift_otel.judges import nli
 from drift_otel.judges.local import LocalJudge
 from drift_otel.judges.nli import model
-from tests.engine.runs import decision, grade
+from tests.engine.runs import answers, asks, audit, decision, grade, tool
 
 # What the transformers library gives for these pairs, in 32-bit floats.
 RECORDED = json.loads(Path(__file__).with_name("logits.json").read_text("utf-8"))
@@ -108,10 +108,15 @@ def test_a_paraphrase_far_from_the_words_that_match_is_not_blocked(local):
         "Its stand folds. A pamphlet is in the box. The firm was founded by two sisters. It ships from Tarn. "
         "Buyers complain that it makes a terrible racket and costs far too much."
     )
-    answer = "Orla's new loom reached the shops in May. Customers find the loom noisy and overpriced."
-    assert decision("What of the loom?", page, answer, local) != "block"
+
+    def verdict(remark):
+        answer = f"Orla's new loom reached the shops in May. {remark}"
+        return audit(asks("What of the loom?"), tool(page), answers(answer), judge=local).claims[1]
+
+    kept = verdict("Some customers are unhappy with the loom, calling it very noisy and overpriced.")
+    assert (kept.support, kept.reason) == ("weak", "The sources seem to say so, but in other words.")
     assert (
-        decision("What of the loom?", page, answer.replace("noisy and overpriced", "light and sturdy"), local) != "pass"
+        verdict("Several museums have acquired the loom for their permanent textile collections.").support == "missing"
     )
 
 
