@@ -47,6 +47,8 @@ class Target:
     def named(self, call: Invocation) -> dict[str, Any]:
         names = self.positions(call.instance)
         found = dict(zip(names, call.args, strict=False))
+        if names[:1] == ["cls"] and isinstance(found.get("cls"), type):
+            del found["cls"]  # From Python 3.13, `classmethod` passes it to a wrapper as any other argument.
         if len(call.args) > len(names):
             found["args"] = call.args[len(names) :]
         return found | call.kwargs if call.kwargs else found
