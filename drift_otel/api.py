@@ -6,11 +6,9 @@ from functools import lru_cache
 from drift_otel import config
 from drift_otel.engine import audit as engine
 from drift_otel.engine.judge import Judge
-from drift_otel.errors import JudgeError
 from drift_otel.live.capture import capture
 from drift_otel.report import Report, Verdict
 from drift_otel.run import Run
-from drift_otel.text.secrets import scrub
 
 _named = lru_cache(maxsize=8)(config.ChosenJudge)
 
@@ -23,11 +21,7 @@ def grade(claim: str, evidence: str | Iterable[object], *, judge: str | Judge | 
     if not isinstance(claim, str) or not claim.strip():
         raise ValueError("the claim must be a string with some text in it")
     pieces = [evidence] if isinstance(evidence, str | bytes | dict) else evidence
-    texts, prepared = [capture(piece).text for piece in pieces], _prepared(judge)
-    try:
-        return engine.grade(scrub(claim), texts, prepared)
-    except JudgeError as error:
-        return Verdict(support="unchecked", reason=f"The judge failed: {scrub(str(error)).rstrip('.')}.")
+    return engine.grade(claim, [capture(piece).text for piece in pieces], _prepared(judge))
 
 
 def audit(run: Run, *, judge: str | Judge | None = None) -> Report:

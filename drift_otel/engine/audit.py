@@ -42,7 +42,10 @@ def grade(claim: str, evidence: Sequence[str], judge: Judge) -> Verdict:
         case.take(Step(str(index), "source", text))
     if not evidence:
         return Verdict(support="missing", reason="No evidence was given.", risk=1.0)
-    return seeker.seek(case, judge, [Entry("c1", scrub(claim))])[0]
+    try:
+        return seeker.seek(case, judge, [Entry("c1", scrub(claim))])[0]
+    except JudgeError as error:
+        return Verdict(support="unchecked", reason=_failure(error))
 
 
 def unchecked(run: Run, judge_name: str, reason: str) -> Report:

@@ -14,7 +14,7 @@ from drift_otel.engine.provenance import OwnWords
 from drift_otel.engine.tools import argument_text, is_opinion
 from drift_otel.report import Citation
 from drift_otel.run import Step
-from drift_otel.text.words import URL, language, terms
+from drift_otel.text.words import URL, is_number, language, terms
 
 _MOST_CANDIDATES = 2000
 """A term in more passages than this finds none by itself."""
@@ -38,6 +38,10 @@ class Passage:
     @property
     def title(self) -> str:
         return self.piece.document.title
+
+    @property
+    def terms_with_title(self) -> set[str]:
+        return {*self.terms, *terms(self.title)}
 
     def cite(self) -> Citation:
         return Citation(step_id=self.step.id, quote=self.piece.quote, text=self.text)
@@ -87,7 +91,7 @@ class Evidence:
             self.passages.append(passage)
             kept.append(passage)
             for term in set(found):
-                if term[0].isdigit() and term.isascii() and term not in self._postings:
+                if is_number(term) and term.isascii() and term not in self._postings:
                     self._numbers.append((float(term), term))
                 self._postings[term].append(passage.index)
             if (field := piece.field) and field.is_flag:
@@ -176,7 +180,7 @@ class Evidence:
         )
 
         def merit(passage: Passage) -> tuple[bool, int, float]:
-            own = {*passage.terms, *terms(passage.title)}
+            own = passage.terms_with_title
             return (
                 not passage.opinion,
                 len(own.intersection(required)),
@@ -188,14 +192,14 @@ class Evidence:
     def cover(self, wanted: Collection[str], limit: int, first: Passage | None = None) -> list[Passage]:
         """The best passage, then those that add most of what is still uncovered: the hops of a claim."""
         chosen = [first] if first else []
-        left = set(wanted).difference(*((*p.terms, *terms(p.title)) for p in chosen))
+        left = set(wanted) - (first.terms_with_title if first else set())
         while left and len(chosen) < limit:
             near = [*self.search(wanted, 12), *self.search(left, 6)] if chosen else self.search(wanted, 1)
             best = max(near, key=lambda p: self._gain(p, left, wanted, chosen), default=None)
             if best is None or left.isdisjoint(best.terms):
                 break
             chosen.append(best)
-            left -= {*best.terms, *terms(best.title)}
+            left -= best.terms_with_title
         return chosen
 
     def around(self, passage: Passage, reach: int = 1) -> list[Passage]:

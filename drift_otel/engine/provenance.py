@@ -8,8 +8,8 @@ from drift_otel.engine.pieces import Piece
 from drift_otel.engine.tools import argument_text, is_opinion, looks_outside, purpose
 from drift_otel.run import Step
 from drift_otel.text import sentences
-from drift_otel.text.lexicon import pattern, word_set
-from drift_otel.text.words import URL, is_number, terms, tokens
+from drift_otel.text.lexicon import pattern
+from drift_otel.text.words import URL, is_number, term_set, terms, tokens
 
 _QUOTED = re.compile(r"""(?<!\w)['"“‘`](?=([^'"“”‘’`]{3,600})['"”’`])""")
 _ERROR_OBJECT = re.compile(r'\s*\{[^{}]{0,300}?"(?:error|errors)"\s*:\s*(?:"[^"]|\{\s*"|\[\s*["{]|true)')
@@ -82,7 +82,7 @@ class OwnWords:
 
 def asks(sentence: str) -> bool:
     """Whether a user's sentence is a request. Its premises then support themselves, but never the answer."""
-    return sentence.rstrip("\"'”) ").endswith(("?", "？")) or pattern("request").match(sentence) is not None
+    return sentences.is_question(sentence) or pattern("request").match(sentence) is not None
 
 
 def is_yes_no_question(sentence: str) -> bool:
@@ -92,7 +92,7 @@ def is_yes_no_question(sentence: str) -> bool:
 def premises(question: str) -> str:
     """The part of a prompt that poses the task, without the instructions around it."""
     text = re.split(r"(?i)\b(?:question|task)\s*:\s*", question)[-1].strip() or question
-    ends = [end for _, end in sentences.spans(text[:4000]) if text[:end].rstrip("\"'”) ").endswith(("?", "？"))]
+    ends = [end for _, end in sentences.spans(text[:4000]) if sentences.is_question(text[:end])]
     return text if len(text) < 400 or not ends else text[: ends[-1]]
 
 
@@ -113,9 +113,8 @@ def _heads_results(found: list[str], sent: set[str]) -> bool:
         return False
     own = {term for term in found if term not in sent}
     words = {term for term in own if not is_number(term)}
-    labels = set(terms(" ".join(word_set("search_page"))))
     counts_hits = "result" in words
-    return bool(words) and words <= labels and (own == words or counts_hits)
+    return bool(words) and words <= term_set("search_page") and (own == words or counts_hits)
 
 
 def _wraps(text: str, said: str, literals: list[str], is_code: bool) -> bool:

@@ -83,7 +83,7 @@ def is_bare(text: str) -> bool:
 
 def asserts(sentence: str) -> bool:
     plain = sentence.replace("’", "'")
-    if plain.rstrip("\"'”) ").endswith(("?", "？")) or not content_terms(plain):
+    if sentences.is_question(plain) or not content_terms(plain):
         return False
     return not any(pattern(kind).search(plain) for kind in ("narration", "refusal", "advice"))
 

@@ -11,13 +11,11 @@ from rich.progress import track
 
 from drift_otel.engine import audit
 from drift_otel.engine.judge import Judge
-from drift_otel.errors import JudgeError
 from drift_otel.evaluation import claims, runs, spans
 from drift_otel.evaluation.labelled import LabelledFile
 from drift_otel.evaluation.score import Score
 from drift_otel.report import Report, Verdict
 from drift_otel.run import Run
-from drift_otel.text.secrets import scrub
 
 _Given = TypeVar("_Given")
 _Found = TypeVar("_Found")
@@ -51,11 +49,7 @@ class Trial:
         return audit.audit(run, self.judge)
 
     def _grade(self, given: tuple[str, list[str]]) -> Verdict:
-        claim, evidence = given
-        try:
-            return audit.grade(scrub(claim), evidence, self.judge)
-        except JudgeError as error:
-            return Verdict(support="unchecked", reason=f"The judge failed: {scrub(str(error)).rstrip('.')}.")
+        return audit.grade(*given, self.judge)
 
     def _timed(self, work: Callable[[_Given], _Found], given: Sequence[_Given]) -> tuple[list[_Found], list[float]]:
         def timed(one: _Given) -> tuple[_Found, float]:

@@ -5,8 +5,7 @@ import itertools
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
-from drift_otel.text import quantities
-from drift_otel.text.lexicon import table
+from drift_otel.text import dates, quantities
 from drift_otel.text.quantities import Quantity
 
 POINTS_IN_TIME = ("year", "day", "clock")
@@ -132,7 +131,7 @@ def _shifts(wanted: Quantity, start: Quantity, length: Quantity) -> Iterator[flo
 
 
 def _day_of_year(day: Quantity) -> float:
-    month = list(table()["months"]).index(day.noun) + 1
+    month = dates.month_names().index(day.noun) + 1
     return datetime.date(2001, month, 1).timetuple().tm_yday + day.value
 
 

@@ -46,12 +46,10 @@ class Operands:
         before = self.claim[: figure.start]
         if before.count("(") > before.count(")"):
             return True  # A gloss, such as the same temperature on another scale.
-        if figure.kind not in arithmetic.POINTS_IN_TIME and self._is_said_to_be_worked_out(figure):
+        if self._is_adjacent(figure) or self._is_said_to_be_worked_out(figure):
             return True
-        says_so = any(pattern(name).search(f"{self.claim} {self.question}") for name in ("derived", "relative"))
-        if self._is_adjacent(figure) or (self.has_data and self._is_relative(figure)):
-            return True
-        says_so = says_so or self.has_data or language(self.claim) == "other"  # Whose words we cannot read.
+        is_foreign = language(self.claim) == "other"  # So that its words cannot tell us.
+        says_so = self.has_data or is_foreign or speaks_of_working_out(f"{self.claim} {self.question}")
         everything = self._everything()
         related = (self._anchored(figure), self._of_series(figure), self._of_records(figure))
         unrelated = (
@@ -65,6 +63,8 @@ class Operands:
         )
 
     def _is_said_to_be_worked_out(self, figure: Quantity) -> bool:
+        if figure.kind in arithmetic.POINTS_IN_TIME:
+            return False
         in_words = figure.text[0].isalpha()
         counted = not figure.kind and (in_words or pattern("counting").search(self.question))
         is_a_fraction = in_words and figure.kind == "percent"
@@ -74,11 +74,8 @@ class Operands:
             or is_a_fraction
             or is_a_gap
             or pattern("worked_out").search(self.claim)
+            or (self.has_data and speaks_of_working_out(self.claim))
         )
-
-    def _is_relative(self, figure: Quantity) -> bool:
-        says_so = pattern("derived").search(self.claim) or pattern("relative").search(self.claim)
-        return bool(says_so) and figure.kind not in arithmetic.POINTS_IN_TIME
 
     def _is_adjacent(self, figure: Quantity) -> bool:
         """Whether it is the year or the day beside a source's, where a source speaks of "the next year"."""
@@ -116,10 +113,14 @@ class Operands:
             yield from arithmetic.of_pairs(figure, itertools.combinations(members[:_MOST_IN_SERIES], 2))
 
 
+def speaks_of_working_out(text: str) -> bool:
+    return bool(pattern("derived").search(text) or pattern("relative").search(text))
+
+
 def _reached(figure: Quantity, results: Iterable[float], by_chance: float) -> bool:
     """Whether a result is the figure, while no more than the given share of its neighbours are results too."""
     found = sorted(results)
-    low, high = figure.value - figure.slack[0] - 1e-9, figure.value + figure.slack[1] + 1e-9
+    low, high = figure.bounds
 
     def hits(steps: int) -> bool:
         shift = steps * max(figure.place, high - low)

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from drift_otel.engine.evidence import Evidence, read
 from drift_otel.judges import fields, figures, schedule, wording
 from drift_otel.judges.mismatch import Findings, Mismatch
 from drift_otel.text import dates, quantities
 from drift_otel.text.lexicon import word_set
-from drift_otel.text.words import content_terms, has_cjk, is_english, is_number, names, terms
+from drift_otel.text.words import content_terms, has_cjk, is_english, is_number, names, term_set, terms
 
 _QUOTATION = re.compile(r'["“]([^"“”]{0,300})["”]')
 _LABEL = re.compile(r"^[^:.]{1,40}: (?=[A-Z])|(?<=; )[^:.;]{1,40}: ")
@@ -37,15 +36,13 @@ def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
         return  # Other languages capitalise other words.
     known = set(terms(" ".join([given, *(figure.text for figure in quantities.find(text))])))
     for name in names(_LABEL.sub("", text)):
-        if dates.month(bare := re.sub("['’]s$|(?<=day)s$", "", name)) or bare.lower() in (
-            *schedule.DAYS,
-            *word_set("initials"),
-        ):
+        bare = re.sub("['’]s$|(?<=day)s$", "", name).lower()
+        if dates.month(bare) or bare in schedule.DAYS or bare in word_set("initials"):
             continue  # Sources write dates in many ways, and the day and the year are checked as figures.
         if name.isupper() and re.search(rf"\d ?{re.escape(name)}\b", text):
             continue  # A unit.
         parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
-        parts = [term for term in parts if term not in _beside_name()] or parts
+        parts = [term for term in parts if term not in term_set("beside_name")] or parts
         unseen = [term for term in parts if term not in known and not mentioned(term, evidence)]
         run_together = terms(re.sub(r"\W", "", name))
         if run_together and all(term in evidence for term in run_together):
@@ -53,11 +50,6 @@ def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
         if unseen and 2 * len(unseen) >= len(parts) and not abbreviated(name, evidence):
             glossed = f"({name})" in text and text.count(name) == 1  # Another name for what was just named.
             yield Mismatch("gloss" if glossed else "name", f"No source mentions {name}.")
-
-
-@cache
-def _beside_name() -> frozenset[str]:
-    return frozenset(terms(" ".join(word_set("beside_name"))))
 
 
 def mentioned(term: str, evidence: Evidence) -> bool:

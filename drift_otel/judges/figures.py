@@ -1,7 +1,7 @@
 """Accounts for each of a claim's figures: a source gives it, it follows from what one gives, or it is at fault."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from drift_otel.engine.evidence import Evidence, Passage
@@ -98,22 +98,23 @@ class _Figures:
 
     def _operands(self, figure: Quantity) -> Operands:
         known = [q for q in (*self._inputs, *self._derived) if q != figure]
+        shared = self._shared_operands
+        return replace(shared, anchors=[*known, *shared.anchors][:_MOST_ANCHORS])
+
+    @cached_property
+    def _shared_operands(self) -> Operands:
+        results = map(self._evidence.of, self._last_steps)
+        short = {p: homes.figures_in(p) for result in results if len(result) <= _SHORT_RESULT for p in result}
+        sources = {p: found for p, found in (self._near | short).items() if found}
         question = self._around.question[:2000]
-        anchors = [*known, *quantities.find(question)][:_MOST_ANCHORS]
         beside = quantities.find(" ".join(sorted(filter(is_number, self._around.terms - set(terms(self._text))))))
         has_data = not self._evidence.data.isdisjoint(self._last_steps)
-        return Operands(self._text, question, anchors, self._sources, beside, has_data)
+        return Operands(self._text, question, quantities.find(question), sources, beside, has_data)
 
     @cached_property
     def _typed(self) -> set[str]:
         steps = (self._evidence.steps[step_id] for step_id in self._last_steps)
         return {term for step in steps if purpose(step.name) == "compute" for term in terms(step.input[:2000])}
-
-    @cached_property
-    def _sources(self) -> homes.Near:
-        results = map(self._evidence.of, self._last_steps)
-        short = {p: homes.figures_in(p) for result in results if len(result) <= _SHORT_RESULT for p in result}
-        return {p: found for p, found in (self._near | short).items() if found}
 
     @property
     def _last_steps(self) -> list[str]:

@@ -42,7 +42,7 @@ def figures_in(passage: Passage) -> list[Quantity]:
 
 
 def share(words: set[str], passage: Passage) -> float:
-    return len(words & {*passage.terms, *terms(passage.title)}) / max(1, len(words))
+    return len(words & passage.terms_with_title) / max(1, len(words))
 
 
 def _spellings(figure: Quantity) -> Iterator[str]:

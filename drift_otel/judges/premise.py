@@ -4,8 +4,7 @@ import itertools
 from collections.abc import Collection, Iterator
 
 from drift_otel.engine.evidence import Evidence, Passage
-from drift_otel.text.lexicon import word_set
-from drift_otel.text.words import has_cjk, terms
+from drift_otel.text.words import has_cjk, term_set
 
 MOST_HOPS = 5
 ROOM = 900
@@ -74,5 +73,5 @@ def _candidates(cover: list[Passage], wanted: Collection[str], evidence: Evidenc
 
 def _states(passage: Passage, evidence: Evidence) -> Iterator[Passage]:
     """The status of the record that a field belongs to. It can refute a claim with which it shares no word."""
-    for term in terms(" ".join(sorted(word_set("status_keys")))) if passage.piece.field else ():
+    for term in sorted(term_set("status_keys")) if passage.piece.field else ():
         yield from (flag for flag in evidence.flags(term) if flag.piece.document is passage.piece.document)

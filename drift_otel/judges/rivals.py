@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from drift_otel.engine.evidence import Passage
 from drift_otel.judges.arithmetic import POINTS_IN_TIME
+from drift_otel.judges.derivation import speaks_of_working_out
 from drift_otel.judges.homes import Near, figures_in, share
 from drift_otel.judges.mismatch import Mismatch
 from drift_otel.text import quantities
-from drift_otel.text.lexicon import pattern, table
 from drift_otel.text.quantities import Quantity
-from drift_otel.text.words import is_number, terms
+from drift_otel.text.words import is_number, month_terms, terms
 
 _JOINT = re.compile(r"[;,，；] |[，；]| (?:and|but|while|whereas) ")
 
@@ -82,7 +82,7 @@ class Rivals:
         # Where the passage with the claim's other figures has one of this kind, that is what the claim speaks of.
         is_placed = any(figure.rivals(q) for home in self._other_homes(figure) for q in figures_in(home))
         clause = set() if self.homes[figure] else self.words & _clause(self.text, figure)
-        is_plain = len(clause) > 2 and not any(pattern(cue).search(self.text) for cue in ("derived", "relative"))
+        is_plain = len(clause) > 2 and not speaks_of_working_out(self.text)
         for passage, found in self.near.items():
             own = 2 * len(self.words.intersection(passage.terms)) >= len(self.words) > 1
             alike = (own and share(self.words, passage) >= 0.7) or (is_plain and clause.issubset(passage.terms))
@@ -125,9 +125,8 @@ class _Place:
     """The words next to a figure, which say what it is a figure of."""
 
     def __init__(self, text: str, figure: Quantity) -> None:
-        months = terms(" ".join(table()["months"]))
         before, after = (
-            [term for term in terms(part) if not is_number(term) and term not in months]
+            [term for term in terms(part) if not is_number(term) and term not in month_terms()]
             for part in (text[: figure.start], text[figure.start + len(figure.text) :])
         )
         self.before, self.after = set(before[-2:]), set(after[:2])

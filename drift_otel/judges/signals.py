@@ -98,7 +98,7 @@ def compare(claim: str, company: Company, evidence: Evidence, question: str, val
     unsourced = [term for term in dict.fromkeys(said) if term not in evidence and term not in known]
 
     def share(of: set[str], passages: Iterable[Passage]) -> float:
-        held = findings.confirmed.union(*((*p.terms, *terms(p.title)) for p in passages))
+        held = findings.confirmed.union(*(p.terms_with_title for p in passages))
         return len(of & held) / len(of) if of else 1.0
 
     pairs = set(itertools.pairwise(said))

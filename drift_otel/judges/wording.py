@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from drift_otel.engine.evidence import Passage
 from drift_otel.judges.mismatch import Mismatch
 from drift_otel.text.lexicon import table
-from drift_otel.text.words import content_terms, has_cjk, is_number, negated, terms, tokens
+from drift_otel.text.words import content_terms, has_cjk, is_number, month_terms, negated, terms, tokens
 
 _CONTRAST = re.compile(r"\b(?:while|whereas|but|unlike)\b")
 _LETTERED = re.compile(r"\b((?i:series|class|type|grade|vitamin|group|hepatitis|gate|terminal|plan|tier)) ([A-Z])\b")
@@ -15,14 +15,14 @@ _LETTERED = re.compile(r"\b((?i:series|class|type|grade|vitamin|group|hepatitis|
 def check(text: str, near: list[Passage]) -> Iterator[Mismatch]:
     wanted = set(content_terms(text))
     yield from _negation(text, wanted, near)
-    alike = [p for p in near if len(wanted & {*p.terms, *terms(p.title)}) >= max(2, 0.5 * len(wanted))]
+    alike = [p for p in near if len(wanted & p.terms_with_title) >= max(2, 0.5 * len(wanted))]
     yield from _opposites(text, wanted, alike)
     yield from _letters(text, alike)
 
 
 def _negation(text: str, wanted: set[str], near: list[Passage]) -> Iterator[Mismatch]:
     """The same words as a source, with a "not" more or less."""
-    says = [term for term in wanted if not is_number(term) and term not in terms(" ".join(table()["months"]))]
+    says = [term for term in wanted if not is_number(term) and term not in month_terms()]
     twins = [p for p in near if says and len(wanted) > 1 and wanted <= set(p.terms) and len(p.terms) <= len(wanted) + 2]
     opposed = all(_denies(p, wanted) != negated(text) and not p.piece.field for p in twins)
     if twins and opposed and not _CONTRAST.search(text):

@@ -21,8 +21,13 @@ def month(word: str) -> str:
     return _months().get(word.lower(), "")
 
 
+@cache
+def month_names() -> tuple[str, ...]:
+    return tuple(table()["months"])
+
+
 def _spell(iso: re.Match[str]) -> str:
-    name = list(table()["months"])[int(iso[2]) - 1].capitalize()
+    name = month_names()[int(iso[2]) - 1].capitalize()
     return f"{int(iso[3])} {name} {iso[1]}" + (f" at {iso[4]}" if iso[4] else "")
 
 

@@ -72,8 +72,13 @@ class Quantity:
         apart = clock.value - self.value if self.value % 1 and clock.value % 1 else clock.value // 1 - self.value // 1
         return apart == 0 or (apart == 720 and _BARE_CLOCK.fullmatch(self.text) is not None)
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.value - self.slack[0] - 1e-9, self.value + self.slack[1] + 1e-9
+
     def covers(self, value: float) -> bool:
-        return self.value - self.slack[0] - 1e-9 <= value <= self.value + self.slack[1] + 1e-9
+        low, high = self.bounds
+        return low <= value <= high
 
     def rivals(self, source: "Quantity") -> bool:
         """Whether both measure the same kind of thing."""
@@ -173,7 +178,7 @@ def _number(match: re.Match[str], text: str, upper: re.Match[str] | None = None)
 def _month_beside(before: str, day: str, after: str) -> tuple[str, str, int] | None:
     """The month of a day, the two as written, and how far before the day that begins."""
     if after.startswith("日") and (numbered := re.search(r"(?<!\d)(0?[1-9]|1[0-2])月$", before)):
-        return list(table()["months"])[int(numbered[1]) - 1], numbered.group() + day, len(numbered.group())
+        return dates.month_names()[int(numbered[1]) - 1], numbered.group() + day, len(numbered.group())
     if (first := re.search(r"([A-Z][a-z]+)\.? $", before)) and (month := dates.month(first[1])):
         return month, first.group() + day, len(first.group())
     if (second := re.match(r"\.?(?: of| de)? (?!may\b|mar\b)([^\W\d]+)", after)) and (month := dates.month(second[1])):

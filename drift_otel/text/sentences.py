@@ -26,6 +26,10 @@ def split(text: str) -> list[str]:
     return [text[start:end] for start, end in spans(text)]
 
 
+def is_question(sentence: str) -> bool:
+    return sentence.rstrip("\"'”) ").endswith(("?", "？"))
+
+
 def shorten(text: str, width: int) -> str:
     """One line of at most `width` characters."""
     line = " ".join(text[: width * 4].split())

@@ -32,7 +32,18 @@ def terms(text: str) -> list[str]:
 def content_terms(text: str) -> list[str]:
     """The terms that need evidence: no addresses, and no talk about the sources themselves."""
     found = terms(URL.sub(" ", text))
-    return [t for t in found if t not in _meta()] or found
+    return [t for t in found if t not in term_set("meta")] or found
+
+
+@cache
+def term_set(name: str) -> frozenset[str]:
+    """One of the lexicon's word lists, as terms."""
+    return frozenset(terms(" ".join(word_set(name))))
+
+
+@cache
+def month_terms() -> frozenset[str]:
+    return frozenset(terms(" ".join(dates.month_names())))
 
 
 def is_number(term: str) -> bool:
@@ -98,8 +109,3 @@ def _terms(token: str) -> tuple[str, ...]:
     if not token.isascii():
         token = "".join(c for c in unicodedata.normalize("NFKD", token) if not unicodedata.combining(c)) or token
     return (_stemmer.stemWord(token),)
-
-
-@cache
-def _meta() -> frozenset[str]:
-    return frozenset(terms(" ".join(word_set("meta"))))
