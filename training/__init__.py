@@ -1,0 +1,1 @@
+"""Rebuilds the local judge's weights from labelled runs."""
