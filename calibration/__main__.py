@@ -11,8 +11,8 @@ from rich.progress import track
 from calibration import examples, grades, lines, regression
 from calibration.examples import Example
 from drift_otel import judges
-from drift_otel.judges import nli, reading
-from drift_otel.judges.local import LocalJudge
+from drift_otel.judges.local import nli, reading
+from drift_otel.judges.local.judge import LocalJudge
 from drift_otel.judges.scale import Scale
 
 VERSION = 1

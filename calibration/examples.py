@@ -6,13 +6,13 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from drift_otel import readers
-from drift_otel.engine import keeper
 from drift_otel.engine.case import Case, Entry
+from drift_otel.engine.claims import keeper
 from drift_otel.evaluation import labelled
 from drift_otel.judges import rules
-from drift_otel.judges.mismatch import CONFLICTS
+from drift_otel.judges.checks.mismatch import CONFLICTS
 from drift_otel.judges.signals import Comparison
-from drift_otel.run import Step
+from drift_otel.model.run import Step
 
 _SHARED = 30
 """Characters that a claim has in common with a marked span that it overlaps."""

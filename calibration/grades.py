@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from calibration.examples import Example
 from calibration.regression import FOLDS, Array, folds
-from drift_otel.judges.reading import GRADES
+from drift_otel.judges.local.reading import GRADES
 from drift_otel.judges.scale import Signals
 
 _STATE_SCALE = 0.035

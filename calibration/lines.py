@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from calibration.examples import Example
 from calibration.regression import Array, Fit
-from drift_otel.judges import reading
+from drift_otel.judges.local import reading
 from drift_otel.judges.rules import may_be_direct
 from drift_otel.judges.scale import Kind, Signals
 

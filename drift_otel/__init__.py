@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from drift_otel.engine.judge import Judge
     from drift_otel.errors import InputError, JudgeError
     from drift_otel.integrations import instrument
+    from drift_otel.integrations.processor import SpanProcessor
     from drift_otel.judges.llm import LLMJudge
     from drift_otel.live.decorators import agent, llm, tool
     from drift_otel.live.gate import Blocked
     from drift_otel.live.manual import acheckpoint, checkpoint, evidence, flush, objective
-    from drift_otel.processor import SpanProcessor
+    from drift_otel.model.report import Report, Verdict
+    from drift_otel.model.run import Run, Step
     from drift_otel.readers import load
-    from drift_otel.report import Report, Verdict
-    from drift_otel.run import Run, Step
 
 __all__ = [
     "Blocked",
@@ -57,10 +57,10 @@ _MODULES = {
     "live.decorators": ("agent", "llm", "tool"),
     "live.gate": ("Blocked",),
     "live.manual": ("acheckpoint", "checkpoint", "evidence", "flush", "objective"),
-    "processor": ("SpanProcessor",),
+    "integrations.processor": ("SpanProcessor",),
     "readers": ("load",),
-    "report": ("Report", "Verdict"),
-    "run": ("Run", "Step"),
+    "model.report": ("Report", "Verdict"),
+    "model.run": ("Run", "Step"),
 }
 
 if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.

@@ -7,8 +7,8 @@ from drift_otel import config
 from drift_otel.engine import audit as engine
 from drift_otel.engine.judge import Judge
 from drift_otel.live.capture import capture
-from drift_otel.report import Report, Verdict
-from drift_otel.run import Run
+from drift_otel.model.report import Report, Verdict
+from drift_otel.model.run import Run
 
 _named = lru_cache(maxsize=8)(config.ChosenJudge)
 

@@ -18,8 +18,8 @@ from drift_otel.export.content import Level, level
 
 if TYPE_CHECKING:
     from drift_otel.engine.judge import Judge
-    from drift_otel.report import Report
-    from drift_otel.run import Run
+    from drift_otel.model.report import Report
+    from drift_otel.model.run import Run
 
 _RETRY_SECONDS = 60
 """How long a judge that could not be set up is left alone, so that each run does not wait for the same failure."""

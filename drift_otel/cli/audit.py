@@ -20,11 +20,12 @@ from drift_otel.cli import options
 from drift_otel.engine.audit import audit
 from drift_otel.engine.judge import Judge
 from drift_otel.errors import InputError
-from drift_otel.readers import Found, task_log
+from drift_otel.model.report import Report
+from drift_otel.readers import Found
+from drift_otel.readers.formats import task_log
 from drift_otel.render import terminal
 from drift_otel.render.page import Page
 from drift_otel.render.view import WORST_FIRST, Tally, visible
-from drift_otel.report import Report
 
 _FAILING = {"never": (), "block": WORST_FIRST[:1], "unchecked": WORST_FIRST[:2], "flag": WORST_FIRST[:3]}
 _WIDEST = 140

@@ -10,8 +10,8 @@ from drift_otel.engine.case import Case, Entry, Ledger
 from drift_otel.engine.decision import decide
 from drift_otel.engine.judge import Judge
 from drift_otel.errors import JudgeError
-from drift_otel.report import Checkpoint, Claim, Report, Status, Verdict
-from drift_otel.run import Run, Step
+from drift_otel.model.report import Checkpoint, Claim, Report, Status, Verdict
+from drift_otel.model.run import Run, Step
 from drift_otel.text.secrets import scrub
 
 MOST_STEPS = 20_000

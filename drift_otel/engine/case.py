@@ -4,11 +4,11 @@ import threading
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from drift_otel.engine.evidence import Evidence
-from drift_otel.engine.provenance import gap_in
+from drift_otel.engine.evidence.index import Evidence
+from drift_otel.engine.evidence.provenance import gap_in
 from drift_otel.engine.segment import Segmenter
-from drift_otel.report import Checkpoint, ClaimType, Verdict
-from drift_otel.run import Step, scrubbed
+from drift_otel.model.report import Checkpoint, ClaimType, Verdict
+from drift_otel.model.run import Step, scrubbed
 
 Role = Literal["statement", "answer", "support", "constraint", "guess"]
 """`statement`: part of what was delivered. `answer`: a bare answer joined to its question. `support`: reasoning given

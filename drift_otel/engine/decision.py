@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from drift_otel.engine import statements
-from drift_otel.engine.evidence import Evidence
-from drift_otel.report import Claim, Decision
-from drift_otel.run import Step
+from drift_otel.engine.claims import statements
+from drift_otel.engine.evidence.index import Evidence
+from drift_otel.model.report import Claim, Decision
+from drift_otel.model.run import Step
 
 
 def decide(claims: Sequence[Claim], step: Step, evidence: Evidence) -> tuple[Decision, str]:

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from drift_otel.engine import keeper, tracer
+from drift_otel.engine import tracer
 from drift_otel.engine.case import Case, Entry, Ledger
-from drift_otel.report import Span, Verdict
-from drift_otel.run import Run, Step
+from drift_otel.engine.claims import keeper
+from drift_otel.model.report import Span, Verdict
+from drift_otel.model.run import Run, Step
 
 
 class Judge(ABC):

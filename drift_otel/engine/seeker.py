@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from drift_otel.engine.case import Case, Entry
-from drift_otel.engine.evidence import Evidence, Passage
-from drift_otel.engine.lineage import specifics
-from drift_otel.engine.tools import argument_text, purpose
+from drift_otel.engine.claims.lineage import specifics
+from drift_otel.engine.evidence.index import Evidence, Passage
 from drift_otel.errors import JudgeError
-from drift_otel.report import Citation, Verdict
+from drift_otel.model.report import Citation, Verdict
+from drift_otel.model.tools import argument_text, purpose
 from drift_otel.text.lexicon import word_set
 from drift_otel.text.sentences import shorten
 from drift_otel.text.words import content_terms, terms

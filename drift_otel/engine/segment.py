@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from drift_otel.engine.tools import Purpose, argument_text, is_opinion, purpose
-from drift_otel.run import Step, StepKind
+from drift_otel.model.run import Step, StepKind
+from drift_otel.model.tools import Purpose, argument_text, is_opinion, purpose
 from drift_otel.text.lexicon import pattern, word_set
 from drift_otel.text.sentences import shorten
 from drift_otel.text.words import URL
 
 if TYPE_CHECKING:
-    from drift_otel.report import Span, SpanKind, Stage
+    from drift_otel.model.report import Span, SpanKind, Stage
 
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+")
 _SITE = re.compile(r"https?:\\?/\\?/(?:www\.)?([\w.-]+)")
@@ -85,7 +85,7 @@ def _moved(old: frozenset[str], new: frozenset[str]) -> bool:
 
 def describe(steps: Sequence[Step], span_of: Callable[[Step], str], failed: Callable[[Step], bool]) -> "list[Span]":
     """The spans of `steps` in run order, each with its objective, stage and kind."""
-    from drift_otel.report import Span  # The decorators need the segmenter, and should not pay for pydantic.
+    from drift_otel.model.report import Span  # The decorators need the segmenter, and should not pay for pydantic.
 
     groups: dict[str, list[Step]] = {}
     for step in steps:

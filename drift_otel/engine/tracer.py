@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from drift_otel.engine.case import Entry, Ledger
-from drift_otel.report import Fault, Span
+from drift_otel.model.report import Fault, Span
 
 
 def path_from(ledger: Ledger, delivered: Iterable[Entry]) -> list[str]:

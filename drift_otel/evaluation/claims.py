@@ -6,7 +6,7 @@ from statistics import mean
 
 from drift_otel.evaluation.labelled import LabelledClaim
 from drift_otel.evaluation.score import Measure, Mistake, Score, balanced_accuracy, confusion, f1, present, spread
-from drift_otel.report import Verdict
+from drift_otel.model.report import Verdict
 
 _GRADES = ("direct", "weak", "missing", "conflicting")
 

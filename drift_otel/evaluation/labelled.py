@@ -9,10 +9,10 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from drift_otel import readers
 from drift_otel.errors import InputError
-from drift_otel.readers import telbench
+from drift_otel.model.report import Decision
+from drift_otel.model.run import Run
+from drift_otel.readers.formats import telbench
 from drift_otel.readers.records import Record, records
-from drift_otel.report import Decision
-from drift_otel.run import Run
 
 _Model = TypeVar("_Model", bound=BaseModel)
 

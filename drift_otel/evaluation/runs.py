@@ -15,8 +15,8 @@ from drift_otel.evaluation.score import (
     rate,
     spread,
 )
-from drift_otel.report import Decision, Report
-from drift_otel.run import Step
+from drift_otel.model.report import Decision, Report
+from drift_otel.model.run import Step
 
 _DECISIONS: tuple[Decision, ...] = ("pass", "flag", "block", "unchecked")
 _WITHHELD = ("block", "unchecked")

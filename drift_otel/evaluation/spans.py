@@ -6,7 +6,7 @@ from typing import Any
 
 from drift_otel.evaluation.labelled import LabelledSpans
 from drift_otel.evaluation.score import Measure, Mistake, Score, f1, rate, spread
-from drift_otel.report import Report, Span
+from drift_otel.model.report import Report, Span
 
 _BASELINES: dict[str, Callable[[list[str]], list[str]]] = {"last span": lambda ids: ids[-1:], "all spans": list}
 

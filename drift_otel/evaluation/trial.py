@@ -14,8 +14,8 @@ from drift_otel.engine.judge import Judge
 from drift_otel.evaluation import claims, runs, spans
 from drift_otel.evaluation.labelled import LabelledFile
 from drift_otel.evaluation.score import Score
-from drift_otel.report import Report, Verdict
-from drift_otel.run import Run
+from drift_otel.model.report import Report, Verdict
+from drift_otel.model.run import Run
 
 _Given = TypeVar("_Given")
 _Found = TypeVar("_Found")

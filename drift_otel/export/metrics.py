@@ -8,7 +8,7 @@ from opentelemetry.metrics import Counter, Histogram, MeterProvider
 from drift_otel.export import providers
 
 if TYPE_CHECKING:
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
 

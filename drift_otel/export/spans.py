@@ -13,10 +13,10 @@ from opentelemetry.trace import Link, SpanContext, StatusCode
 from drift_otel.export import metrics
 from drift_otel.export.content import Level, fit
 from drift_otel.export.steps import ROLE, VERSION
-from drift_otel.run import Run, Step
+from drift_otel.model.run import Run, Step
 
 if TYPE_CHECKING:
-    from drift_otel.report import Checkpoint, Claim, Report, Span
+    from drift_otel.model.report import Checkpoint, Claim, Report, Span
 
 MOST_FINDINGS = 50
 """Finding spans for one audit, worst first. The report has them all."""
@@ -161,7 +161,7 @@ class Writer:
         self._evaluated(span, evaluation, point.decision, risk, point.reason, at)
 
     def _findings(self, parent: trace.Span, claims: Iterable["Claim"], steps: Mapping[str, Step], at: int) -> None:
-        from drift_otel.report import BEST_TO_WORST
+        from drift_otel.model.report import BEST_TO_WORST
 
         doubtful = [claim for claim in claims if claim.on_path and claim.support != "direct"]
         doubtful.sort(key=lambda claim: (-BEST_TO_WORST.index(claim.support), -claim.risk))

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 
 from drift_otel.errors import InputError
 from drift_otel.export.content import CUT, fit, fit_json, size
-from drift_otel.run import Run, Step, StepKind
+from drift_otel.model.run import Run, Step, StepKind
 
 if TYPE_CHECKING:
-    from drift_otel.readers.spans import RawSpan
+    from drift_otel.readers.traces.spans import RawSpan
 
 VERSION = 1
 ROLE = "drift.role"

@@ -17,14 +17,14 @@ from drift_otel.integrations import saving
 
 if TYPE_CHECKING:
     from drift_otel.live.gate import Mode
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 _TARGETS = (
-    ("src.core.orchestrator", "miroflow"),
-    ("src.core.orchestrator", "mirothinker"),
-    ("smolagents.agents", "smolagents"),
-    ("oagents.agents", "smolagents"),
-    ("openai", "openai"),
+    ("src.core.orchestrator", "frameworks.miroflow"),
+    ("src.core.orchestrator", "frameworks.mirothinker"),
+    ("smolagents.agents", "frameworks.smolagents"),
+    ("oagents.agents", "frameworks.smolagents"),
+    ("openai", "clients.openai"),
 )
 
 on_hooked: list[Callable[[str], object]] = []

@@ -10,8 +10,8 @@ from opentelemetry.sdk.trace import ReadableSpan
 from drift_otel import config
 from drift_otel.export.steps import is_ours
 from drift_otel.live.guard import Guard, warn_once
-from drift_otel.readers.dialects import role_of
-from drift_otel.readers.spans import RawSpan
+from drift_otel.readers.traces.dialects import role_of
+from drift_otel.readers.traces.spans import RawSpan
 
 MOST_TRACES = 10_000
 """In progress at once."""

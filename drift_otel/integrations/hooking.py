@@ -15,7 +15,7 @@ from drift_otel.live.scope import Place, current_agent, here
 from drift_otel.live.wrapping import Invocation, Target
 
 if TYPE_CHECKING:
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 Hook = Callable[[Invocation], Any]
 

@@ -16,7 +16,7 @@ from drift_otel.integrations import saving
 
 if TYPE_CHECKING:
     from drift_otel.live.gate import Mode
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 _SETTINGS = "DRIFT_RUN_SETTINGS"
 _JOURNAL = "DRIFT_RUN_JOURNAL"

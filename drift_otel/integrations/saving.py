@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.-]+")
 

@@ -20,7 +20,7 @@ def create(name: str, strictness: float = DEFAULT_STRICTNESS) -> "Judge":
 
         return RulesJudge(strictness)
     if kind == "local":
-        from drift_otel.judges.local import LocalJudge
+        from drift_otel.judges.local.judge import LocalJudge
 
         return LocalJudge(strictness, folder=detail or None)
     if kind in ("openai", "cascade") and detail:

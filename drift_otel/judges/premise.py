@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Collection, Iterator
 
-from drift_otel.engine.evidence import Evidence, Passage
+from drift_otel.engine.evidence.index import Evidence, Passage
 from drift_otel.text.words import has_cjk, term_set
 
 MOST_HOPS = 5

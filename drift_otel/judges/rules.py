@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from drift_otel.engine.case import Case, Entry
 from drift_otel.engine.judge import Judge
-from drift_otel.judges import DEFAULT_STRICTNESS, answers
-from drift_otel.judges.mismatch import CONFLICTS, Mismatch
+from drift_otel.judges import DEFAULT_STRICTNESS
+from drift_otel.judges.checks import answers
+from drift_otel.judges.checks.mismatch import CONFLICTS, Mismatch
 from drift_otel.judges.scale import Doubt, scale
 from drift_otel.judges.signals import Comparison, compare
-from drift_otel.report import Citation, Verdict
+from drift_otel.model.report import Citation, Verdict
 from drift_otel.text.lexicon import pattern
 
 CERTAIN = 0.95

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from typing import get_args
 
 from drift_otel.engine.case import Company
-from drift_otel.engine.evidence import Evidence, Passage
-from drift_otel.engine.lineage import specifics
-from drift_otel.engine.provenance import is_yes_no_question
-from drift_otel.engine.tools import purpose
-from drift_otel.judges import exact, premise
-from drift_otel.judges.figures import Around
-from drift_otel.judges.mismatch import Findings, Kind
+from drift_otel.engine.claims.lineage import specifics
+from drift_otel.engine.evidence.index import Evidence, Passage
+from drift_otel.engine.evidence.provenance import is_yes_no_question
+from drift_otel.judges import premise
+from drift_otel.judges.checks import exact
+from drift_otel.judges.checks.figures import Around
+from drift_otel.judges.checks.mismatch import Findings, Kind
 from drift_otel.judges.scale import Setting, Signals
+from drift_otel.model.tools import purpose
 from drift_otel.text import dates
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.words import content_terms, has_cjk, is_number, language, names, negated, terms, tokens

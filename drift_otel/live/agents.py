@@ -19,10 +19,10 @@ from drift_otel.live.guard import EXPORTING
 from drift_otel.live.recording import Recording
 from drift_otel.live.scope import Place, Scope, current_agent, current_call, follow_into_thread_pools, here
 from drift_otel.live.workers import WORKERS
-from drift_otel.run import Step, StepKind
+from drift_otel.model.run import Step, StepKind
 
 if TYPE_CHECKING:
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 _EXIT_SECONDS = 5
 _FLAG = Gate()
@@ -227,7 +227,7 @@ class Agent(Scope):
 
 def _history(conversation: object) -> list[Step]:
     """The turns so far, when the question is a list of messages. The tool results among them are evidence."""
-    from drift_otel.readers.chat import Conversation
+    from drift_otel.conversation.chat import Conversation
 
     reader = Conversation()
     return [step for index, sent in enumerate(replies.read(conversation)) for step in reader.take(str(index), sent)]

@@ -15,10 +15,10 @@ from drift_otel.live import notices
 from drift_otel.live.guard import Guard, warn_once
 from drift_otel.live.recording import Recording
 from drift_otel.live.workers import WORKERS
-from drift_otel.run import Run, Step, scrubbed
+from drift_otel.model.run import Run, Step, scrubbed
 
 if TYPE_CHECKING:
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 _THREADS_ON_CPU = 1
 """More would take turns at the interpreter lock with the host's event loop, and finish no sooner."""
@@ -124,7 +124,7 @@ class Pending:
     def _unchecked(self, reason: str) -> "Report":
         from drift_otel.engine import audit as engine
         from drift_otel.engine import segment
-        from drift_otel.report import Report
+        from drift_otel.model.report import Report
 
         judge = self._recording.settings.judge.name
         with Guard("describing a run"):

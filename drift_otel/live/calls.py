@@ -7,7 +7,6 @@ from typing import Any, Literal
 from opentelemetry import trace
 
 from drift_otel import config
-from drift_otel.engine.tools import purpose
 from drift_otel.export.content import fit, fit_json
 from drift_otel.export.steps import ROLE, attributes_of
 from drift_otel.judges.calls import is_own_call
@@ -16,7 +15,8 @@ from drift_otel.live.capture import capture
 from drift_otel.live.guard import EXPORTING, Guard, warn_once
 from drift_otel.live.recording import MOST_CHARACTERS, Telemetry
 from drift_otel.live.scope import Place, Scope, current_agent, current_call, here
-from drift_otel.run import Step
+from drift_otel.model.run import Step
+from drift_otel.model.tools import purpose
 
 _OUTSIDE = Guard("recording a call")
 _UNCLAIMED = (

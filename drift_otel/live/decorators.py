@@ -11,7 +11,7 @@ from drift_otel.live.gating import Gatekeeper
 from drift_otel.live.wrapping import Target, Wrapper
 
 if TYPE_CHECKING:
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 F = TypeVar("F", bound="Callable[..., Any] | classmethod[Any, ..., Any]")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from drift_otel.config import check_callback
 
 if TYPE_CHECKING:
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 Mode = Literal["flag", "block", "revise"]
 

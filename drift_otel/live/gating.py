@@ -17,7 +17,7 @@ from drift_otel.live.scope import current_agent
 from drift_otel.live.wrapping import Invocation, Target
 
 if TYPE_CHECKING:
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 _QUESTIONS = ("question", "task", "query", "prompt", "messages", "input")
 _FEEDBACK = "feedback"

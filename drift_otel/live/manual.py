@@ -15,7 +15,7 @@ from drift_otel.live.scope import current_agent, here
 from drift_otel.live.workers import WORKERS
 
 if TYPE_CHECKING:
-    from drift_otel.report import Report
+    from drift_otel.model.report import Report
 
 
 def evidence(content: object, *, source: str = "") -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from drift_otel.live.capture import as_data, capture
 
 if TYPE_CHECKING:
-    from drift_otel.readers.messages import Message
+    from drift_otel.conversation.messages import Message
 
 _CLIENT_METHODS = (
     ("openai", "OpenAI", "request"),
@@ -77,7 +77,7 @@ def is_conversation(value: object) -> bool:
 
 def read(sent: object) -> "list[Message]":
     """The messages of a prompt. A string is the user's, and what is not a message is left out."""
-    from drift_otel.readers import messages
+    from drift_otel.conversation import messages
 
     if isinstance(sent, str):
         return [messages.Message("user", sent)]

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from pathlib import Path
 
+from drift_otel.conversation import chat, messages
+from drift_otel.conversation.values import Json
 from drift_otel.errors import InputError
 from drift_otel.export.steps import is_ours
-from drift_otel.readers import chat, jaeger, messages, otlp, task_log, telbench
-from drift_otel.readers.dialects import role_of
+from drift_otel.model.run import Run
+from drift_otel.readers.formats import jaeger, otlp, task_log, telbench
 from drift_otel.readers.records import NotJson, Record, Source, name_of, records
-from drift_otel.readers.spans import RawSpan, runs_from
-from drift_otel.readers.values import Json
-from drift_otel.run import Run
+from drift_otel.readers.traces.dialects import role_of
+from drift_otel.readers.traces.spans import RawSpan, runs_from
 from drift_otel.text.secrets import scrub
 
 _NO_RUN = "no run of an agent was found in it"

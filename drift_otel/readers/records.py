@@ -12,8 +12,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from drift_otel.conversation.values import MOST_DEPTH, is_too_deep
 from drift_otel.errors import InputError
-from drift_otel.readers.values import MOST_DEPTH, is_too_deep
 
 MOST_BYTES = 512 * 2**20
 MOST_EXPANSION = 200

@@ -9,9 +9,9 @@ from importlib import resources
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from drift_otel.model.report import BEST_TO_WORST, Citation, Claim, Report, Span
+from drift_otel.model.run import Run, Step, scrubbed
 from drift_otel.render.view import WORST_FIRST, Tally, asked, error_path, gist, visible, words
-from drift_otel.report import BEST_TO_WORST, Citation, Claim, Report, Span
-from drift_otel.run import Run, Step, scrubbed
 from drift_otel.text.words import URL
 
 MOST_STEPS_SHOWN = 300

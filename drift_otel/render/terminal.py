@@ -4,8 +4,8 @@ import re
 
 from rich.text import Text
 
+from drift_otel.model.report import Claim, Report, Span
 from drift_otel.render.view import WORST_FIRST, Tally, asked, error_path, gist, visible, words
-from drift_otel.report import Claim, Report, Span
 from drift_otel.text.words import is_number, terms
 
 HEIGHT = 23

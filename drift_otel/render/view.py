@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from drift_otel.engine.provenance import premises
-from drift_otel.readers.miro import last_box
-from drift_otel.report import Decision, Report, Span
+from drift_otel.conversation.miro import last_box
+from drift_otel.engine.evidence.provenance import premises
+from drift_otel.model.report import Decision, Report, Span
 
 WORST_FIRST: tuple[Decision, ...] = ("block", "unchecked", "flag", "pass")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import get_args
 
 from drift_otel.errors import InputError
-from drift_otel.report import Decision
+from drift_otel.model.report import Decision
 from drift_otel.serve import otlp_grpc, otlp_http, port
 from drift_otel.serve.auditor import Auditor
 from drift_otel.serve.intake import Intake

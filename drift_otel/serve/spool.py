@@ -14,7 +14,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from drift_otel.export.steps import ROLE
-from drift_otel.readers.spans import RawSpan
+from drift_otel.readers.traces.spans import RawSpan
 from drift_otel.serve import spool_file
 from drift_otel.serve.limits import Busy, Limits
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from drift_otel import judges
 from drift_otel.engine import audit as engine
-from drift_otel.run import Run, Step
+from drift_otel.model.run import Run, Step
 
 RULES = judges.create("rules")
 

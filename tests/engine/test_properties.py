@@ -3,7 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drift_otel.report import BEST_TO_WORST
+from drift_otel.model.report import BEST_TO_WORST
 from tests.engine.runs import answers, asks, audit, hands_off, run, says, tool
 
 seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)

@@ -1,6 +1,6 @@
 import pytest
 
-from drift_otel.engine import question, statements
+from drift_otel.engine.claims import question, statements
 
 
 def claims(text):

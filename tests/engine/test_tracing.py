@@ -4,7 +4,7 @@ from drift_otel.engine import audit as engine
 from drift_otel.engine.case import Case
 from drift_otel.errors import JudgeError
 from drift_otel.judges.rules import RulesJudge
-from drift_otel.run import Run
+from drift_otel.model.run import Run
 from tests.engine.runs import RULES, answers, asks, audit, hands_off, run, says, tool
 
 SCOUT = "main/scout"

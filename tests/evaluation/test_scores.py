@@ -5,8 +5,8 @@ import pytest
 from drift_otel.evaluation import claims, runs, spans
 from drift_otel.evaluation.labelled import LabelledClaim, LabelledRun, RunLabel
 from drift_otel.evaluation.score import rate, spread
-from drift_otel.report import Report, Span, Verdict
-from drift_otel.run import Run, Step
+from drift_otel.model.report import Report, Span, Verdict
+from drift_otel.model.run import Run, Step
 
 STEPS = (
     Step("0", "user", "When?"),

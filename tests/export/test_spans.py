@@ -15,7 +15,7 @@ import drift_otel as drift
 from drift_otel import config
 from drift_otel.export import content, steps
 from drift_otel.export.spans import export_report
-from drift_otel.readers.spans import RawSpan, runs_from
+from drift_otel.readers.traces.spans import RawSpan, runs_from
 from tests.live.support import QUESTION, RIGHT, WRONG, answering, search
 
 HEARSAY = "Japan is the largest buyer of Orrin kelp."

@@ -8,9 +8,10 @@ import openai
 import pytest
 
 import drift_otel as drift
-from drift_otel.integrations import hooking, orchestrator
+from drift_otel.conversation import chat, miro
+from drift_otel.integrations import hooking
+from drift_otel.integrations.frameworks import orchestrator
 from drift_otel.live.recording import Recording
-from drift_otel.readers import chat, miro
 from tests.integrations.conftest import breaks
 from tests.integrations.facts import BAD, GOOD, NOTHING, PAGE, QUESTION
 from tests.integrations.standins.loop import LONGEST_RESULT, ToolManager, use

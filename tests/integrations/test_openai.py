@@ -6,7 +6,7 @@ import pytest
 from opentelemetry import trace
 
 import drift_otel as drift
-from drift_otel.integrations import exchange, results, wire
+from drift_otel.integrations.clients import exchange, results, wire
 from drift_otel.judges.calls import own_call
 from tests.integrations.conftest import breaks
 from tests.integrations.endpoint import said

@@ -14,8 +14,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from smolagents import OpenAIServerModel, ToolCallingAgent
 
 import drift_otel as drift
-from drift_otel import processor
-from drift_otel.integrations import held_traces
+from drift_otel.integrations import held_traces, processor
 from drift_otel.judges.rules import RulesJudge
 from tests.integrations.conftest import breaks
 from tests.integrations.facts import BAD, GOOD, NOTHING, PAGE, QUESTION

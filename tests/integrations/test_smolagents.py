@@ -5,9 +5,9 @@ from PIL import Image
 from smolagents import ChatMessage, CodeAgent, FinalAnswerStep, Model, OpenAIServerModel, Tool, ToolCallingAgent
 
 import drift_otel as drift
+from drift_otel.conversation import smolagents as wrappings
 from drift_otel.integrations import hooking
-from drift_otel.integrations import smolagents as hooks
-from drift_otel.readers import smolagents as wrappings
+from drift_otel.integrations.frameworks import smolagents as hooks
 from tests.integrations.conftest import breaks
 from tests.integrations.facts import BAD, GOOD, NOTHING, PAGE, QUESTION
 

@@ -8,9 +8,9 @@ from huggingface_hub import hf_hub_download
 
 from drift_otel import judges
 from drift_otel.errors import JudgeError
-from drift_otel.judges import nli
-from drift_otel.judges.local import LocalJudge
-from drift_otel.judges.nli import model
+from drift_otel.judges.local import nli
+from drift_otel.judges.local.judge import LocalJudge
+from drift_otel.judges.local.nli import model
 from tests.engine.runs import answers, asks, audit, decision, grade, tool
 
 # What the transformers library gives for these pairs, in 32-bit floats.

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from drift_otel.engine.case import Case
-from drift_otel.judges import exact
-from drift_otel.run import Step
+from drift_otel.judges.checks import exact
+from drift_otel.model.run import Step
 from tests.engine.runs import decision
 
 INN = {

@@ -32,8 +32,8 @@ CHECKING = [
     "engine.case.scrubbed",
     "engine.segment.Segmenter.place",
     "engine.segment.describe",
-    "engine.evidence.Evidence.add",
-    "engine.keeper.keep",
+    "engine.evidence.index.Evidence.add",
+    "engine.claims.keeper.keep",
     "engine.seeker.seek",
     "judges.rules.RulesJudge.grade",
     "engine.tracer.trace",
@@ -132,7 +132,7 @@ def test_a_default_judge_that_cannot_be_had_is_tried_once_and_nothing_stands_in(
         tries.append(judge)
         raise JudgeError("no model; try rules")
 
-    monkeypatch.setattr("drift_otel.judges.local.LocalJudge.prepare", prepare)
+    monkeypatch.setattr("drift_otel.judges.local.judge.LocalJudge.prepare", prepare)
     config.reset()
     for _ in range(2):
         with pytest.raises(drift.Blocked, match="no model; try rules") as raised:

@@ -9,7 +9,7 @@ import pytest
 
 from drift_otel.engine import audit
 from drift_otel.judges.llm import LLMJudge, settings
-from drift_otel.run import Run, Step
+from drift_otel.model.run import Run, Step
 from tests import loopback
 
 FACT = "The Tessel Viaduct opened in 1931 and carries the coast railway."

@@ -9,7 +9,7 @@ from drift_otel.engine import audit
 from drift_otel.evaluation.labelled import LabelledClaim, LabelledFile
 from drift_otel.evaluation.trial import Trial
 from drift_otel.judges.llm import LLMJudge
-from drift_otel.run import Run, Step
+from drift_otel.model.run import Run, Step
 
 OPENED = "The Tessel Viaduct opened in 1931."
 

@@ -10,8 +10,8 @@ from drift_otel.cli import main
 from drift_otel.engine import audit
 from drift_otel.engine.case import Case
 from drift_otel.judges.llm import LLMJudge
-from drift_otel.report import Fault
-from drift_otel.run import Run, Step
+from drift_otel.model.report import Fault
+from drift_otel.model.run import Run, Step
 
 OPENED = "The Tessel Viaduct opened in 1931."
 BUILT = "Ansa Korvel built the Tessel Viaduct."

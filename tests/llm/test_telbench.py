@@ -7,7 +7,7 @@ import pytest
 from drift_otel import judges, readers
 from drift_otel.engine import audit
 from drift_otel.errors import InputError
-from drift_otel.readers import telbench
+from drift_otel.readers.formats import telbench
 
 QUESTION = "When did the Tessel Viaduct open?"
 FACT = "The Tessel Viaduct opened in 1931."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from drift_otel import judges
 from drift_otel.engine.audit import audit
-from drift_otel.readers.spans import RawSpan
+from drift_otel.readers.traces.spans import RawSpan
 
 QUESTION = "In what year did the Orlen Lighthouse open?"
 SOURCE = "The Orlen Lighthouse opened in 1874. Its first keeper was Maren Voss."

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from drift_otel.readers import chat
+from drift_otel.conversation import chat
 from tests.readers.samples import (
     QUERY,
     QUESTION,

@@ -1,6 +1,7 @@
 import pytest
 
-from drift_otel.readers import miro, task_log
+from drift_otel.conversation import miro
+from drift_otel.readers.formats import task_log
 from tests.readers import samples
 from tests.readers.samples import QUERY, QUESTION, RIGHT, SOURCE, TASK, WRONG, call, outline, returned, said, user
 

@@ -3,7 +3,8 @@
 import json
 import shutil
 
-from drift_otel.readers import chat, task_log
+from drift_otel.conversation import chat
+from drift_otel.readers.formats import task_log
 from drift_otel.render.page import Page
 from drift_otel.render.view import Tally
 from tests.readers.samples import call, report_on, returned, said, user, written

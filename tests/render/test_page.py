@@ -1,7 +1,7 @@
 import json
 import re
 
-from drift_otel.run import Run, Step
+from drift_otel.model.run import Run, Step
 from tests.readers.samples import QUESTION, RIGHT, SOURCE, WRONG
 from tests.render.pages import MARKUP, chat_run, page_of, run_with_markup
 

@@ -1,9 +1,9 @@
 import pytest
 from rich.cells import cell_len
 
-from drift_otel.readers.spans import runs_from
+from drift_otel.model.report import Citation, Claim, Report, Span
+from drift_otel.readers.traces.spans import runs_from
 from drift_otel.render import terminal
-from drift_otel.report import Citation, Claim, Report, Span
 from tests.engine.runs import answers, asks, audit, tool
 from tests.readers.samples import QUESTION, RIGHT, WRONG, delegating_trace, report_on
 

@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 import pytest
 
 from drift_otel.errors import InputError
-from drift_otel.readers.spans import RawSpan
+from drift_otel.readers.traces.spans import RawSpan
 from drift_otel.serve.limits import Busy, Limits
 from drift_otel.serve.spool import Spool
 

@@ -12,8 +12,8 @@ from drift_otel.judges.llm.model import Model
 from drift_otel.judges.llm.outline import brief
 from drift_otel.judges.llm.prompt import Json, Request, parts, size
 from drift_otel.judges.llm.replies import Traced
-from drift_otel.report import Span, Verdict
-from drift_otel.run import Step
+from drift_otel.model.report import Span, Verdict
+from drift_otel.model.run import Step
 
 Stages = Literal["bare", "keeper", "keeper+seeker"]
 

@@ -14,8 +14,8 @@ from drift_otel.judges import create
 from drift_otel.judges.llm import keeper, seeker, segment, settings, tracer
 from drift_otel.judges.llm.endpoint import Endpoint
 from drift_otel.judges.llm.model import Model
-from drift_otel.report import Span, Verdict
-from drift_otel.run import Run, Step
+from drift_otel.model.report import Span, Verdict
+from drift_otel.model.run import Run, Step
 
 
 class LLMJudge(Judge):

@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from drift_otel.engine import keeper, segment, statements
+from drift_otel.engine import segment
 from drift_otel.engine.case import Case, Entry
-from drift_otel.engine.lineage import specifics
+from drift_otel.engine.claims import keeper, statements
+from drift_otel.engine.claims.lineage import specifics
 from drift_otel.errors import JudgeError
-from drift_otel.judges import exact
+from drift_otel.judges.checks import exact
 from drift_otel.judges.llm.model import Model
 from drift_otel.judges.llm.outline import brief, outline
 from drift_otel.judges.llm.prompt import Json, Request, parts, size
 from drift_otel.judges.llm.replies import Kept, KeptClaim
-from drift_otel.report import Span
-from drift_otel.run import Step
+from drift_otel.model.report import Span
+from drift_otel.model.run import Step
 from drift_otel.text import sentences
 from drift_otel.text.words import content_terms, is_number, negated
 

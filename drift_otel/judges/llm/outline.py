@@ -4,11 +4,11 @@ import heapq
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from drift_otel.engine.case import Case
-from drift_otel.engine.lineage import specifics
-from drift_otel.engine.tools import argument_text
+from drift_otel.engine.claims.lineage import specifics
 from drift_otel.judges.llm.prompt import Json, size
-from drift_otel.report import Span
-from drift_otel.run import Step
+from drift_otel.model.report import Span
+from drift_otel.model.run import Step
+from drift_otel.model.tools import argument_text
 from drift_otel.text import sentences
 from drift_otel.text.words import content_terms, negated
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from drift_otel.report import ClaimType, Fault, Stage
+from drift_otel.model.report import ClaimType, Fault, Stage
 from drift_otel.text.secrets import scrub
 
 _WORD = BeforeValidator(lambda v: "_".join(v.lower().split()) if isinstance(v, str) else v)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from drift_otel.engine.case import Case, Entry
-from drift_otel.engine.evidence import Passage
-from drift_otel.judges import exact
+from drift_otel.engine.evidence.index import Passage
+from drift_otel.judges.checks import exact
+from drift_otel.judges.checks.mismatch import CONFLICTS, Mismatch
 from drift_otel.judges.llm import sources
 from drift_otel.judges.llm.model import Model
 from drift_otel.judges.llm.outline import brief
 from drift_otel.judges.llm.prompt import Json, Request, parts
 from drift_otel.judges.llm.replies import Grade, Graded
-from drift_otel.judges.mismatch import CONFLICTS, Mismatch
-from drift_otel.report import Support, Verdict
+from drift_otel.model.report import Support, Verdict
 from drift_otel.text.sentences import shorten
 
 _RISKS: dict[Support, float] = {"direct": 0.0, "weak": 0.3, "missing": 0.8, "conflicting": 0.95}

@@ -8,7 +8,7 @@ from drift_otel.judges.llm.model import Model
 from drift_otel.judges.llm.outline import call
 from drift_otel.judges.llm.prompt import Json, Request, parts
 from drift_otel.judges.llm.replies import Segmented
-from drift_otel.run import Run, scrubbed
+from drift_otel.model.run import Run, scrubbed
 from drift_otel.text.secrets import scrub
 from drift_otel.text.sentences import shorten
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
 
-from drift_otel.engine.evidence import Evidence, Passage
-from drift_otel.engine.tools import purpose
+from drift_otel.engine.evidence.index import Evidence, Passage
 from drift_otel.judges.llm.outline import call
 from drift_otel.judges.llm.prompt import Json, size
-from drift_otel.report import Citation
+from drift_otel.model.report import Citation
+from drift_otel.model.tools import purpose
 from drift_otel.text.sentences import shorten
 from drift_otel.text.words import content_terms, tokens
 

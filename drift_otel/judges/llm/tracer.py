@@ -8,7 +8,7 @@ from drift_otel.judges.llm.model import Model
 from drift_otel.judges.llm.outline import brief, outline
 from drift_otel.judges.llm.prompt import Json, Request, parts, size
 from drift_otel.judges.llm.replies import Error, Traced
-from drift_otel.report import Span
+from drift_otel.model.report import Span
 from drift_otel.text.sentences import shorten
 
 _OUTLINE_ROOM = 6000

@@ -1,0 +1,1 @@
+"""The Claim Keeper: what the agent committed to, and where."""

@@ -1,0 +1,1 @@
+"""What the tools and sources returned, as passages that a judge can be shown."""

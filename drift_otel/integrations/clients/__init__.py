@@ -1,0 +1,1 @@
+"""Hooks on the client libraries of model providers."""

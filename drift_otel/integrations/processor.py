@@ -1,0 +1,164 @@
+"""Audits agents that another instrumentor traces, and adds semantic and finding spans to their traces."""
+
+import atexit
+import functools
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from opentelemetry.context import Context
+from opentelemetry.sdk import trace as sdk
+
+from drift_otel import config
+from drift_otel.engine import audit as engine
+from drift_otel.errors import JudgeError
+from drift_otel.export import providers
+from drift_otel.export.spans import export_report
+from drift_otel.integrations.held_traces import HeldTraces, Trace
+from drift_otel.judges.calls import is_own_call, own_call
+from drift_otel.live import notices
+from drift_otel.live.guard import EXPORTING, Guard, warn_once
+from drift_otel.model.report import Report
+from drift_otel.model.run import Run
+from drift_otel.readers.traces.spans import RawSpan, runs_from
+
+_EXPORT_MILLIS = 1000
+"""The exporters get this long to flush even if the audits used up the time."""
+_COLLECTING = Guard("collecting spans")
+_running: "weakref.WeakSet[SpanProcessor]" = weakref.WeakSet()
+
+
+class SpanProcessor(sdk.SpanProcessor):
+    """Audits each trace on a thread of its own, once all the trace's spans in this process have ended.
+
+    It reports and never gates: by the time that it sees an answer, the program has it too.
+    The judge, the content level and `on_report` are those of `drift_otel.configure`.
+
+        provider.add_span_processor(drift_otel.SpanProcessor(provider))
+    """
+
+    def __init__(self, provider: sdk.TracerProvider) -> None:
+        if not isinstance(provider, sdk.TracerProvider):
+            raise TypeError(f"provider must be the SDK's TracerProvider, not {type(provider).__name__}")
+        self._tracer = provider.get_tracer(providers.SCOPE)
+        self._start()
+        # A provider flushes and shuts down its processors in the order in which they were added,
+        # so an exporter that was added earlier would be gone before our last spans are written.
+        provider.force_flush = _flushing_first(self, provider.force_flush)  # type: ignore[method-assign,assignment]
+        provider.shutdown = _shutting_first(self, provider.shutdown)  # type: ignore[method-assign]
+        atexit.register(self.shutdown)  # Runs before the provider's own handler, which was registered earlier.
+        _running.add(self)
+
+    def on_start(self, span: sdk.Span, parent_context: Context | None = None) -> None:
+        with _COLLECTING:
+            if not is_own_call():
+                self._held.start(span)
+
+    def on_end(self, span: sdk.ReadableSpan) -> None:
+        with _COLLECTING:
+            self._held.end(span)
+
+    def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        """Waits for the audits of the traces that have ended. False if the time ran out."""
+        is_callback = threading.current_thread() is self._worker
+        return is_callback or self._held.drain(timeout_millis / 1000)
+
+    def shutdown(self) -> None:
+        """Waits for audits as long as `configure(timeout=...)` allows. Every trace that is left is `unchecked`."""
+        with Guard("shutting down the span processor"):
+            if self._held.is_closed:
+                return
+            _running.discard(self)
+            atexit.unregister(self.shutdown)
+            self._held.close()
+            self.force_flush(int(config.settings().timeout * 1000))
+            for trace in self._held.abandon():
+                self._give_up(trace, "The tracer provider was shut down before the audit was done.")
+
+    def _start(self) -> None:
+        self._held = HeldTraces()
+        self._worker = threading.Thread(target=self._work, name="drift-otel-processor", daemon=True)
+        self._worker.start()
+
+    def _work(self) -> None:
+        while True:
+            with Guard("auditing a trace"), own_call():
+                if (taken := self._held.take()) is None:
+                    return
+                self._audit(*taken)
+                del taken  # Its spans are not to be kept while we wait for the next.
+
+    def _audit(self, trace: Trace, spans: list[RawSpan]) -> None:
+        guard, began = Guard("auditing a trace"), time.perf_counter()
+        with guard:
+            # Under a client's instrumentor alone each request is a trace, and only the last has the answer.
+            runs = [run for run in runs_from(spans) if run.answer or trace.roles != {"llm"}]
+            audited = [(_report_on(run), run) for run in runs]
+        if guard.fault or trace.lost:
+            self._give_up(trace, f"The audit failed inside drift-otel ({guard.fault}).")
+        else:
+            self._publish(trace, audited, time.perf_counter() - began)
+
+    def _give_up(self, trace: Trace, reason: str) -> None:
+        run, reason = Run(f"{trace.id:032x}", ()), trace.lost or reason
+        warn_once(reason, f"drift-otel: a trace is unchecked. {reason}")
+        self._publish(trace, [(engine.unchecked(run, config.settings().judge.name, reason), run)], 0.0)
+
+    def _publish(self, trace: Trace, audited: Sequence[tuple[Report, Run]], seconds: float) -> None:
+        if not trace.deciding.acquire(blocking=False):
+            return
+        settings = config.settings()
+        for report, run in audited:
+            with EXPORTING, own_call():
+                export_report(
+                    report,
+                    run,
+                    self._tracer,
+                    trace_id=f"{trace.id:032x}",
+                    parent_id=f"{trace.root_id:016x}",
+                    content=settings.content,
+                    seconds=seconds / len(audited),
+                    meter_provider=settings.meter_provider,
+                )
+            notices.finished(report, run, settings.on_report)
+
+
+def _report_on(run: Run) -> Report:
+    chosen = config.settings().judge
+    try:
+        return engine.audit(run, chosen())
+    except JudgeError as error:
+        return engine.unchecked(run, chosen.name, notices.no_judge(error))
+
+
+def _flushing_first(processor: SpanProcessor, flush: Callable[[int], bool]) -> Callable[[int], bool]:
+    @functools.wraps(flush)
+    def force_flush(timeout_millis: int = 30_000) -> bool:
+        deadline = time.monotonic() + timeout_millis / 1000
+        is_done = processor.force_flush(timeout_millis)
+        left = int((deadline - time.monotonic()) * 1000)
+        return flush(max(left, min(timeout_millis, _EXPORT_MILLIS))) and is_done
+
+    return force_flush
+
+
+def _shutting_first(processor: SpanProcessor, shut_down: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(shut_down)
+    def shutdown(*args: Any, **kwargs: Any) -> None:
+        processor.shutdown()
+        shut_down(*args, **kwargs)
+
+    return shutdown
+
+
+def _restart() -> None:
+    """A forked child has the parent's traces, which are not its to audit, and none of its threads."""
+    for processor in list(_running):
+        processor._start()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart)

@@ -1,0 +1,1 @@
+"""Exact checks, which need no model."""

@@ -1,0 +1,1 @@
+"""The keyless judge that runs a model on the CPU."""

@@ -1,0 +1,1 @@
+"""From recorded spans to runs."""

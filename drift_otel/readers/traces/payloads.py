@@ -1,0 +1,82 @@
+"""The text inside what frameworks record as a function's input and output: arguments, states and message objects."""
+
+import json
+
+from drift_otel.conversation import messages
+from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
+from drift_otel.errors import InputError
+
+_QUESTION = ("task", "question", "query", "input", "inputs", "prompt", "user_prompt", "messages", "args", "kwargs")
+_ANSWER = ("final_answer", "answer", "final_report", "output", "outputs", "response", "result", "raw", "messages")
+
+
+def unquoted(value: object) -> object:
+    """A string that was written as JSON."""
+    try:
+        return json.loads(value) if isinstance(value, str) and value.startswith('"') else value
+    except ValueError:
+        return value
+
+
+def arguments(value: object) -> str:
+    """A call's own arguments, without the tracer's envelope."""
+    call = mapping(parsed(value))
+    if "input_str" in call:
+        return text(first(call, "inputs", "input_str"))
+    if "args" not in call or "kwargs" not in call:
+        return text(value)
+    positional, named = sequence(call["args"]), mapping(call["kwargs"])
+    if positional and (named or len(positional) > 1):
+        return text([*positional, *named.values()])
+    return text(positional[0] if positional else named or None)
+
+
+def result(value: object) -> str:
+    """What a tool returned, out of the message object that LangChain puts it in."""
+    record = mapping(parsed(value))
+    if record.keys() == {"output", "kwargs"}:
+        return result(record["output"])
+    message = _message(record)
+    return text(message.get("content") if "tool_call_id" in message else value)
+
+
+def question(value: object) -> str:
+    return _said(value, _QUESTION, "user")
+
+
+def answer(value: object) -> str:
+    return _said(value, _ANSWER, "assistant")
+
+
+def _said(value: object, keys: tuple[str, ...], role: str) -> str:
+    """The value itself if it is plain, else what a well-known key holds; nothing if there is no such key."""
+    value = parsed(value)
+    if isinstance(value, list):
+        turns = [_turn(item) for item in value]
+        if any(turns):
+            last = next((turn for turn in reversed(turns) if turn and (turn.role == role or role != "user")), None)
+            return last.text if last and last.role == role and not last.calls else ""
+        # Of several arguments only the first is the question: the next may be the gold answer.
+        is_single = len(value) == 1 or (len(value) > 1 and role == "user")
+        return _said(value[0], keys, role) if is_single else text(value or None)
+    if not isinstance(value, dict):
+        return "" if messages.is_redacted(text(value)) else text(value)
+    if _turn(value):
+        return _said([value], keys, role)
+    held = (key for key in keys if key != "messages" or any(map(_turn, sequence(value.get(key)))))
+    return next(filter(None, (_said(value.get(key), keys, role) for key in held)), "")
+
+
+def _turn(value: object) -> messages.Message | None:
+    if isinstance(value, list) and len(value) == 2:
+        value = {"role": value[0], "content": value[1]}
+    try:
+        return messages.read(_message(mapping(value)))
+    except InputError:
+        return None
+
+
+def _message(record: Json) -> Json:
+    """LangChain serialises a message's fields under "kwargs" or "data"."""
+    inner = mapping(first(record, "kwargs", "data"))
+    return {"type": record.get("type"), **inner} if "content" in inner else record
