@@ -1,6 +1,7 @@
 """The state of one run's audit, which grows from handoff to handoff."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -72,6 +73,8 @@ class Case:
     """For what a judge wants to remember during one run."""
     segmenter: Segmenter = field(default_factory=Segmenter)
     lock: threading.Lock = field(default_factory=threading.Lock)
+    proceed: Callable[[], bool] = lambda: True
+    """Asked between small units of work. It may wait while a more urgent audit runs, and is False once time is up."""
 
     def take(self, step: Step) -> Step:
         self.steps[step.id] = step = scrubbed(replace(step, gap=step.gap or gap_in(step)))

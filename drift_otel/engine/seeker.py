@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _OPERAND = re.compile(r"(?:= |[+*] ?| [-/] |\(|\")([1-9]\d{2,11})(?=\s|$|[+*/)\"])")
 
 MOST_CLAIMS = 500
+OUT_OF_TIME = Verdict(support="unchecked", reason="The audit ran out of time before it reached this claim.")
 _SHORTEST_CONTEXT = 1500
 """A prompt longer than this is taken to carry its own sources."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from drift_otel.engine.case import Case, Entry
 from drift_otel.engine.judge import Judge
+from drift_otel.engine.seeker import OUT_OF_TIME
 from drift_otel.judges import DEFAULT_STRICTNESS
 from drift_otel.judges.checks import answers
 from drift_otel.judges.checks.mismatch import CONFLICTS, Mismatch
@@ -39,7 +40,7 @@ class RulesJudge(Judge):
         self.strictness = strictness
 
     def grade(self, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
-        return [self._grade(case, entry) for entry in entries]
+        return [self._grade(case, entry) if case.proceed() else OUT_OF_TIME for entry in entries]
 
     def assess(self, comparison: Comparison) -> Assessment:
         """How doubtful a claim is that no exact check settled."""

@@ -1,12 +1,14 @@
 """What an agent did: the one shape that decorators, files and the OTLP receiver all produce."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal
 
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.secrets import scrub
 
 StepKind = Literal["user", "source", "llm", "tool", "handoff", "answer"]
+Effect = Literal["search", "read", "compute", "write", "opinion"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,17 @@ class Step:
     """The semantic span, where it is already fixed. Set it on all of a run's steps or on none."""
     start_ns: int = 0
     end_ns: int = 0
+    _: KW_ONLY
+    call_id: str = ""
+    """The id that the model or the framework gave a tool call."""
+    arguments: Mapping[str, object] | None = field(default=None, compare=False, repr=False)
+    """A tool's arguments by name. None leaves them to be read from `input`."""
+    effect: Effect | None = None
+    """What a tool does. None leaves it to the tool's name."""
+    sources: tuple[str, ...] = ()
+    """The addresses or ids of the documents that the output came from."""
+    turn: int = 0
+    """Which of a conversation's user turns the step belongs to, from 0."""
 
     @property
     def sets_task(self) -> bool:
