@@ -2,9 +2,7 @@
 
 import enum
 import inspect
-import os
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,16 +11,13 @@ from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
 from drift_otel import judges
-from drift_otel.errors import JudgeError
 from drift_otel.export.content import Level, level
+from drift_otel.judges.lazy import Lazy
 
 if TYPE_CHECKING:
     from drift_otel.engine.judge import Judge
     from drift_otel.model.report import Report
     from drift_otel.model.run import Run
-
-_RETRY_SECONDS = 60
-"""How long a judge that could not be set up is left alone, so that each run does not wait for the same failure."""
 
 
 class _Keep(enum.Enum):
@@ -40,33 +35,20 @@ class ChosenJudge:
 
     def __init__(self, judge: "str | Judge" = judges.DEFAULT, strictness: float = judges.DEFAULT_STRICTNESS) -> None:
         self.given, self.strictness = judge, strictness
-        self._ready: Judge | None = None
-        self._failure, self._retry_at = "", 0.0
-        self._lock, self._pid = threading.Lock(), os.getpid()
+        self._ready = Lazy(self._prepared)
 
     @property
     def name(self) -> str:
-        judge = self._ready or self.given
+        judge = self._ready.value or self.given
         return judge if isinstance(judge, str) else judge.name
 
     def __call__(self) -> "Judge":
         """The prepared judge. Raises JudgeError if it cannot be had."""
-        if self._pid != os.getpid():  # The thread that held the lock is not in a forked child.
-            self._lock, self._pid = threading.Lock(), os.getpid()
-        with self._lock:
-            if self._ready is None:
-                self._ready = self._prepared()
-            return self._ready
+        return self._ready()
 
     def _prepared(self) -> "Judge":
-        if time.monotonic() < self._retry_at:
-            raise JudgeError(self._failure)
         judge = judges.create(self.given, self.strictness) if isinstance(self.given, str) else self.given
-        try:
-            judge.prepare()
-        except JudgeError as error:
-            self._failure, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS
-            raise
+        judge.prepare()
         return judge
 
 

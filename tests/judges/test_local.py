@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from huggingface_hub import hf_hub_download
 
 from drift_otel import judges
 from drift_otel.errors import JudgeError
-from drift_otel.judges.local import nli
+from drift_otel.judges.local import nli, store
 from drift_otel.judges.local.judge import LocalJudge
 from drift_otel.judges.local.nli import model
 from tests.engine.runs import answers, asks, audit, decision, grade, tool
@@ -84,10 +83,10 @@ def test_a_copied_sentence_needs_no_model(monkeypatch):
 def test_the_model_is_read_from_a_folder(tmp_path, monkeypatch):
     folder = tmp_path / nli.ENGLISH.partition("/")[2]
     folder.mkdir()
-    for file in model.FILES:
-        (folder / file).symlink_to(hf_hub_download(nli.ENGLISH, file))
-    monkeypatch.setattr(model, "hf_hub_download", None)
-    monkeypatch.setattr(model, "try_to_load_from_cache", None)
+    for file, path in store.files(model.PINNED[nli.ENGLISH]).items():
+        (folder / file).symlink_to(path)
+    monkeypatch.setattr(store, "hf_hub_download", None)
+    monkeypatch.setattr(store, "try_to_load_from_cache", None)
     judge = judges.create(f"local:{tmp_path}")
     assert grade("Ilse Varga founded Orla.", "Orla was established by Ilse Varga.", judge=judge).support == "direct"
 

@@ -1,12 +1,12 @@
 """The `local` judge: the rules settle the clear cases, and an NLI model reads the rest."""
 
-import threading
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drift_otel.judges import DEFAULT_STRICTNESS
+from drift_otel.judges.lazy import Lazy
 from drift_otel.judges.local import nli, reading
 from drift_otel.judges.rules import Assessment, RulesJudge
 from drift_otel.judges.scale import scale
@@ -24,16 +24,15 @@ class LocalJudge(RulesJudge):
 
     def __init__(self, strictness: float = DEFAULT_STRICTNESS, folder: str | None = None) -> None:
         super().__init__(strictness)
-        self._folder = Path(folder).expanduser() if folder else None
-        self._models: dict[str, Model] = {}
-        self._loading = threading.Lock()
+        place = Path(folder).expanduser() if folder else None
+        self._models = {name: Lazy(partial(_load, name, place)) for name in (nli.ENGLISH, nli.MULTILINGUAL)}
         self._remembered = lru_cache(_REMEMBERED)(self.infer)
 
     def prepare(self) -> None:
-        self._model(nli.ENGLISH)
+        self._models[nli.ENGLISH]()
 
     def infer(self, model: str, premise: str, hypothesis: str) -> nli.Inference:
-        return self._model(model).infer(premise, hypothesis)
+        return self._models[model]().infer(premise, hypothesis)
 
     def assess(self, comparison: Comparison) -> Assessment:
         setting = comparison.setting
@@ -57,10 +56,8 @@ class LocalJudge(RulesJudge):
         questions = reading.second_look(comparison, super().assess(comparison).doubt)
         return any(reading.entails(self._remembered(*question)) for question in questions)
 
-    def _model(self, name: str) -> "Model":
-        with self._loading:
-            if name not in self._models:
-                from drift_otel.judges.local.nli.model import Model
 
-                self._models[name] = Model(name, self._folder)
-            return self._models[name]
+def _load(name: str, folder: Path | None) -> "Model":
+    from drift_otel.judges.local.nli.model import Model
+
+    return Model(name, folder)

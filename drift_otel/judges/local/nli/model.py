@@ -2,22 +2,39 @@
 
 import hashlib
 import json
-import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
-from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from numpy.typing import NDArray
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
-from drift_otel.errors import JudgeError
-from drift_otel.judges.local.nli import Inference, graph
+from drift_otel import forks
+from drift_otel.judges.local import store
+from drift_otel.judges.local.nli import ENGLISH, MULTILINGUAL, Inference, graph
+from drift_otel.judges.local.session import Session
 
-FILES = ("config.json", "tokenizer.json", "model.safetensors")
+PINNED = {
+    ENGLISH: store.Pinned(
+        ENGLISH,
+        "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
+        {
+            "config.json": "a6c616d6dabeacf90fd0e776c741d3f0f30a05533ccf0bd3b5b62e94cfaa8d57",
+            "tokenizer.json": "05402ffae6dd382a8491b1d29bfc139bec5d332662e86a026f433ce54c25c202",
+            "model.safetensors": "06d6fd89edd4f97816831626daafbdb0b029cf63bae8edc0bccab1d64e2e7707",
+        },
+    ),
+    MULTILINGUAL: store.Pinned(
+        MULTILINGUAL,
+        "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c",
+        {
+            "config.json": "4e4430c95100d613df80fa01276f231931e1b535557cf62fbb3cc50323e50cca",
+            "tokenizer.json": "3aca3ce69a0a35aeb144a52c4f1d41c4246b8785f8f398315cc8fb6b24057810",
+            "model.safetensors": "65af59b1ff4450b09ecbf13ca35c840dbf038b26ff8e10e5ea89ca724828ed1e",
+        },
+    ),
+}
 GRAPH_VERSION = 1
 """Part of a converted file's name, so a release never loads a graph that it did not write."""
 MOST_TOKENS = 384
@@ -28,26 +45,23 @@ class Model:
     quantisation a pair's score would depend on its neighbours."""
 
     def __init__(self, name: str, folder: Path | None = None, *, int8: bool = True) -> None:
-        try:
-            config, tokenizer, weights = (_file(name, file, folder) for file in FILES)
-            self._config = json.loads(config.read_text(encoding="utf-8"))
-            self._order = [self._config["label2id"][label] for label in ("entailment", "neutral", "contradiction")]
-            loaded: Any = Tokenizer.from_file(str(tokenizer))
-            self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded  # A step new in tokenizers 1.
-            self._start, self._separator = self._tokenizer.encode("").ids
-            self._weights: Any = safe_open(weights, "numpy")
-            options = onnxruntime.SessionOptions()
-            options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Idle threads leave the host be.
-            self._session = onnxruntime.InferenceSession(
-                self._converted(int8), options, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:
-            place = f"read from {folder}" if folder else "fetched from the Hugging Face hub and loaded"
-            raise JudgeError(
-                f"the local judge's model, {name}, could not be {place} ({type(error).__name__}: "
-                f"{str(error).partition(chr(10))[0][:200]}). Give a folder that holds it, as `local:FOLDER`, "
-                "or use the `rules` judge, which needs no download"
-            ) from error
+        with store.loading(PINNED[name], folder):
+            files = store.files(PINNED[name], folder)
+            self._config = config = json.loads(files["config.json"].read_text(encoding="utf-8"))
+            self._order = [config["label2id"][label] for label in ("entailment", "neutral", "contradiction")]
+            with forks.postponed():
+                loaded: Any = Tokenizer.from_file(str(files["tokenizer.json"]))
+                self._tokenizer = loaded.compile() if hasattr(loaded, "compile") else loaded  # New in tokenizers 1.
+                self._start, self._separator = self._tokenizer.encode("").ids
+            weights: Any = safe_open(files["model.safetensors"], "numpy")
+            self._weights = weights
+
+            def tensor(key: str) -> NDArray[np.float32]:
+                return np.asarray(weights.get_tensor(key), dtype=np.float32)
+
+            identity = hashlib.sha256(tensor("classifier.weight").tobytes()).hexdigest()[:16]
+            key = f"{identity}-v{GRAPH_VERSION}-{'int8' if int8 else 'fp32'}"
+            self._session = Session(key, lambda: graph.build(tensor, config, int8=int8).SerializeToString())
 
     def infer(self, premise: str, hypothesis: str) -> Inference:
         claim, starts = list[int](), []
@@ -59,34 +73,12 @@ class Model:
         table = self._weights.get_slice("deberta.embeddings.word_embeddings.weight")
         rows = [table[token : token + 1] for token in (*context, *claim, self._separator)]
         inputs = {"embeddings": np.concatenate(rows).astype(np.float32), **graph.positions(len(rows), self._config)}
-        logits, states = self._session.run(None, inputs)
+        logits, states = self._session.run(inputs)
         entailment, neutral, contradiction = (float(logits[0, index]) for index in self._order)
         state = states[len(context) :][starts or [0]].mean(0)
         return Inference((entailment, neutral, contradiction), tuple(state.tolist()))
 
     def _encode(self, text: str) -> list[int]:
         """Token ids. A "[SEP]" in a page is dropped, so that it cannot end the premise."""
-        return [token for token in self._tokenizer.encode(text).ids if token not in (self._start, self._separator)]
-
-    def _converted(self, int8: bool) -> str:
-        def tensor(key: str) -> NDArray[np.float32]:
-            return np.asarray(self._weights.get_tensor(key), dtype=np.float32)
-
-        identity = hashlib.sha256(tensor("classifier.weight").tobytes()).hexdigest()[:16]
-        folder = Path(constants.HF_ASSETS_CACHE, "drift-otel")
-        path = folder / f"{identity}-v{GRAPH_VERSION}-{'int8' if int8 else 'fp32'}.onnx"
-        if not path.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                draft = Path(scratch, path.name)
-                draft.write_bytes(graph.build(tensor, self._config, int8=int8).SerializeToString())
-                os.replace(draft, path)
-        return str(path)
-
-
-def _file(name: str, file: str, folder: Path | None) -> Path:
-    """From `folder/<model's name>/`; else from the hub's cache, so that only the first use needs the network."""
-    if folder:
-        return (folder / name.partition("/")[2] / file).resolve(strict=True)
-    cached = try_to_load_from_cache(name, file)
-    return Path(cached if isinstance(cached, str) else hf_hub_download(name, file))
+        with forks.postponed():
+            return [token for token in self._tokenizer.encode(text).ids if token not in (self._start, self._separator)]

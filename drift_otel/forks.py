@@ -1,0 +1,83 @@
+"""Lets the host fork at any moment.
+
+A child inherits every lock but only the forking thread. So a fork waits for the short stretches whose locks are not
+ours to replace: imports, and native code. Our own locks and threads are replaced in the child.
+"""
+
+import _imp
+import os
+import sys
+import threading
+import time
+import traceback
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+_LONGEST_WAIT = 15.0
+"""Seconds. The thread that is waited for may itself be waiting for the one that forks."""
+
+
+class Renewable(Protocol):
+    def after_fork(self) -> None: ...
+
+
+_renewable: "weakref.WeakSet[Renewable]" = weakref.WeakSet()
+_forking = threading.RLock()
+_postponing: list[int] = []
+
+
+def renew_in_child(holder: Renewable) -> None:
+    """Has `holder.after_fork()` called in each child, for as long as the holder lives."""
+    _renewable.add(holder)
+
+
+@contextmanager
+def postponed() -> Iterator[None]:
+    """No fork happens inside this block, so keep it short. Any number of threads may be in it."""
+    thread = threading.get_ident()
+    if thread in _postponing:
+        yield
+        return
+    with _forking:
+        _postponing.append(thread)
+    try:
+        yield
+    finally:
+        _postponing.remove(thread)
+
+
+def _another_thread_is_busy() -> bool:
+    for thread, top in sys._current_frames().items():
+        packages = {str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in traceback.walk_stack(top)}
+        importing = "drift_otel" in packages and "importlib" in packages
+        if thread != threading.get_ident() and (importing or thread in _postponing):
+            return True
+    return False
+
+
+def _before() -> None:
+    give_up_at = time.monotonic() + _LONGEST_WAIT
+    _forking.acquire()
+    _imp.acquire_lock()  # No import can begin while this is held.
+    while _another_thread_is_busy() and time.monotonic() < give_up_at:
+        _imp.release_lock()
+        time.sleep(0.005)
+        _imp.acquire_lock()
+
+
+def _in_parent() -> None:
+    _forking.release()
+    _imp.release_lock()
+
+
+def _in_child() -> None:
+    _postponing[:] = [thread for thread in _postponing if thread == threading.get_ident()]
+    _in_parent()
+    for holder in list(_renewable):
+        holder.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before, after_in_parent=_in_parent, after_in_child=_in_child)
