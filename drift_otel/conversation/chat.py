@@ -1,47 +1,37 @@
-"""Chat logs: a list of messages, in which the tool results are the evidence."""
+"""From a list of messages to steps: each result is paired with its call, and the model's last word is the answer."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from drift_otel.conversation import messages, miro
-from drift_otel.conversation.messages import Call, Message, Result
-from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
+from drift_otel.conversation import delegation, messages, miro
+from drift_otel.conversation.messages import Call, Message, Result, principal
+from drift_otel.conversation.values import by_name, mapping, parsed, text
 from drift_otel.errors import InputError
 from drift_otel.model.run import Run, Step
-
-UNSEEN_AGENT = "the sub-agent's own steps are not in the record"
 
 _WRITTEN_CALL = re.compile(r"<(use_mcp_tool|tool_call)>((?:[^<]++|<(?!/?\1>))*)</\1>")
 _WRITTEN_RESULT = re.compile(r"<(tool_response|tool_result)>((?:[^<]++|<(?!/?\1>))*)</\1>")
 _ACTION = re.compile(r"^Action(?: \d+)?: *([\w.-]+)(?:\s*+Action Input:)?(.*+)\s*+\Z", re.MULTILINE)
 _OBSERVATION = re.compile(r"\s*+Observation(?: \d+)?:")
-_AGENT_TOOL = re.compile(r"agent-|delegate|(?!get|list|find|create|update|transfer).*(?:_agent$|sub_?agent)", re.I)
 _DOCUMENTS = ("document", "search_result")
 
 
-def recognises(record: Json) -> bool:
-    request = _request(record)
-    return "messages" in request or any(map(messages.is_message, sequence(request.get("input"))))
+def run_of(run_id: str, listed: Iterable[object]) -> Run:
+    """A whole conversation. Its steps' ids are the messages' indices."""
+    steps = Conversation().whole((str(index), message) for index, message in enumerate(read_all(listed)))
+    return finished(Run(run_id, tuple(steps)))
 
 
-def to_run(record: Json, default_id: str = "run") -> Run:
-    """A conversation, or a request with its response. No other field but the id is read, so no label gets in."""
-    request = _request(record)
-    listed = parsed(first(request, "messages", "input"))
-    if not isinstance(listed, list) or not listed:
-        raise InputError('"messages" must be a list of at least one message')
-    steps = steps_from([*listed, *messages.replies(mapping(record.get("response")) or record)])
-    if system := first(request, "system", "instructions"):
-        told = messages.read({"role": "system", "content": system}).text
-        steps.insert(0, Step("system", "user", told, name="system"))
-    return Run(text(first(record, "id", "run_id", "task_id", "custom_id")) or default_id, tuple(steps))
-
-
-def steps_from(listed: Iterable[object]) -> list[Step]:
-    """The steps of a whole conversation. Their ids are the messages' indices."""
-    return Conversation().whole((str(index), message) for index, message in enumerate(read_all(listed)))
+def finished(run: Run) -> Run:
+    """A run that was read, with its turns counted. A turn begins where the user speaks after the agent has."""
+    steps, turn, has_replied = [], 0, False
+    for step in run.steps:
+        if has_replied and step.sets_task:
+            turn, has_replied = turn + 1, False
+        has_replied = has_replied or step.kind == "llm"
+        steps.append(replace(step, turn=turn) if turn else step)
+    return replace(run, steps=tuple(steps))
 
 
 def read_all(listed: Iterable[object]) -> list[Message]:
@@ -54,32 +44,13 @@ def read_all(listed: Iterable[object]) -> list[Message]:
     return found
 
 
-def is_agent(tool: str, arguments: str = "") -> bool:
-    """Whether a tool is a sub-agent, so that its result is a report and not evidence."""
-    return _AGENT_TOOL.match(tool[:200]) is not None or "subagent_type" in mapping(parsed(arguments))
-
-
-def sub_agent(parent: str, name: str, calls: Counter[str]) -> str:
-    """The path of the next call to a sub-agent, counted in `calls`."""
-    path = f"{parent}/{name.replace('/', '-')}"
-    calls[path] += 1
-    return path if calls[path] == 1 else f"{path}#{calls[path]}"
-
-
-def principal(arguments: str) -> str:
-    """The one argument that matters in a call to a sub-agent or to `final_answer`."""
-    named = mapping(parsed(arguments))
-    value = first(named, "answer", "subtask", "task", "prompt", "request", "input", "query")
-    return text(next(iter(named.values())) if value is None and len(named) == 1 else value) or arguments
-
-
 def written_calls(said: str) -> tuple[str, list[Call]]:
     """A model's text without the calls that it wrote out in tags, and those calls."""
     calls = []
     for tag, body in _WRITTEN_CALL.findall(said):
         if tag == "use_mcp_tool":
             server, name = _tagged(body, "server_name"), _tagged(body, "tool_name")
-            calls.append(Call("", server if server.startswith("agent-") else name, _tagged(body, "arguments")))
+            calls.append(Call("", delegation.called(server, name), _tagged(body, "arguments")))
         else:
             named = mapping(parsed(body))
             calls.append(Call("", text(named.get("name")), text(named.get("arguments", body.strip()))))
@@ -104,7 +75,7 @@ class Conversation:
         """The calls without a result, by their ids, each with the id for a step that says so."""
         self._written: list[Call] = []
         self._expects_result = False
-        self._sub_agents: Counter[str] = Counter()
+        self.sub_agents = delegation.Paths(agent)
 
     def whole(self, listed: Iterable[tuple[str, Message]]) -> list[Step]:
         """The steps of messages with their ids. If the model has the last word, that is the answer."""
@@ -120,7 +91,7 @@ class Conversation:
         if answer is None:
             return steps
         lost = [
-            Step(step_id, "tool", "", call.arguments, call.name, self.agent, gap=messages.NO_RESULT)
+            self._tool_step(step_id, call, Result("", "", gap=messages.NO_RESULT))
             for step_id, call in self._waiting.values()
             if call.name != "final_answer"
         ]
@@ -133,14 +104,6 @@ class Conversation:
         if message.role == "assistant":  # Its words come last, after the results of tools that the provider ran.
             ids.append(ids.pop(0))
         return [replace(step, id=own) for step, own in zip(steps, ids, strict=True)]
-
-    def path_of(self, name: str) -> str:
-        return sub_agent(self.agent, name, self._sub_agents)
-
-    def as_handoff(self, step: Step) -> Step:
-        """A tool step that turns out to be the report of a sub-agent of which nothing else is known."""
-        task, path = principal(step.input), self.path_of(step.name)
-        return replace(step, kind="handoff", input=task, agent=path, gap=step.gap or UNSEEN_AGENT)
 
     def _spoken(self, step_id: str, message: Message) -> list[Step]:
         said, self._written = written_calls(message.text)
@@ -179,7 +142,7 @@ class Conversation:
         bodies = miro.results(said)
         if len(bodies) == 1 and len(self._written) > 1:  # Run together: if a report is among them, none is evidence.
             joined = replace(self._written[0], arguments="\n".join(call.arguments for call in self._written))
-            self._written = [next((call for call in self._written if is_agent(call.name)), joined)]
+            self._written = [next((call for call in self._written if delegation.is_agent(call.name)), joined)]
         return [Result("", body, gap=gap) for body in bodies]
 
     def _step(self, result: Result) -> Step:
@@ -187,10 +150,26 @@ class Conversation:
         name = miro.tool_name(call.name or result.name)
         if name == "final_answer":
             return Step("", "llm", name=name, agent=self.agent)
-        step = Step("", "tool", result.text, call.arguments, name, self.agent, result.error, gap=result.gap)
+        step = self._tool_step("", replace(call, name=name), result)
         if result.text == miro.OMITTED:
             step = replace(step, output="", gap="its result was left out to save tokens")
-        return self.as_handoff(step) if is_agent(name, call.arguments) and not result.error else step
+        is_report = delegation.is_agent(name, call.arguments) and not result.error
+        return self.sub_agents.handoff(step) if is_report else step
+
+    def _tool_step(self, step_id: str, call: Call, result: Result) -> Step:
+        return Step(
+            step_id,
+            "tool",
+            result.text,
+            call.arguments,
+            call.name,
+            self.agent,
+            result.error,
+            gap=result.gap,
+            call_id=call.id or result.call_id,
+            arguments=by_name(call.arguments),
+            sources=result.sources,
+        )
 
     def _call_for(self, result: Result) -> Call:
         if result.call_id in self._waiting:
@@ -199,10 +178,6 @@ class Conversation:
             if call.id == result.call_id if call.id and result.call_id else result.name in ("", call.name):
                 return self._waiting.pop(key)[1]
         return self._written.pop(0) if self._written else Call("", "", "")
-
-
-def _request(record: Json) -> Json:
-    return mapping(first(record, "request", "body")) or record
 
 
 def _ends_in_call(message: Message) -> bool:

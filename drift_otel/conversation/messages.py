@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from drift_otel.conversation.values import Json, first, mapping, sequence, text
+from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
 from drift_otel.errors import InputError
 from drift_otel.text.lexicon import pattern
 
@@ -36,6 +36,7 @@ class Result:
     name: str = ""
     error: bool = False
     gap: str = ""
+    sources: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
@@ -90,6 +91,13 @@ def replies(response: Json) -> list[object]:
     if choices := sequence(response.get("choices")):
         return [mapping(choices[0]).get("message")]
     return [response] if "role" in response else list(filter(is_message, sequence(response.get("output"))))
+
+
+def principal(arguments: str) -> str:
+    """The one argument that matters in a call to a sub-agent or to `final_answer`."""
+    named = mapping(parsed(arguments))
+    value = first(named, "answer", "subtask", "task", "prompt", "request", "input", "query")
+    return text(next(iter(named.values())) if value is None and len(named) == 1 else value) or arguments
 
 
 def is_redacted(content: str) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 
+from drift_otel.conversation import delegation
+
 OMITTED = "Tool result is omitted to save tokens."
 
 _MESSAGE_ID = re.compile(r"\A\[msg_[0-9a-f]{8}\] ")
@@ -19,7 +21,7 @@ _EARLIER_ATTEMPTS = "\n\n=== Previous Attempts Analysis ==="
 _ASIDES = ("Carefully analyze the given task description", "Input:\n`", "# Inputs\n")
 _NUMBERED_RESULT = re.compile(r"\n\n(?:Valid|Failed) tool call \d+ result:\n")
 _SEVERAL = ("I have processed ", "You made too many tool calls")
-_NATIVE_NAME = re.compile(r"(agent-.+)-\w+|tool-.+-(\w+)")
+_NATIVE_NAME = re.compile(r"((?:agent|tool)-.+)-(\w+)")
 _NO_BOX = re.compile(r"no \\boxed\{\} content found|^No final answer|^\[withheld by drift-otel", re.IGNORECASE)
 _BRACE = re.compile(r"[{}]")
 
@@ -48,9 +50,9 @@ def results(message: str) -> list[str]:
 
 
 def tool_name(native: str) -> str:
-    """A native call is named "server-tool". A sub-agent goes by its server, and a tool by its own name."""
+    """A native call is named "server-tool"."""
     match = _NATIVE_NAME.fullmatch(native[:200])
-    return match[1] or match[2] if match else native
+    return delegation.called(*match.groups()) if match else native
 
 
 def last_box(text: str) -> str:

@@ -33,6 +33,12 @@ def parsed(value: object) -> Any:
     return value
 
 
+def by_name(arguments: str) -> Json | None:
+    """A call's arguments, if they are a JSON object."""
+    named = parsed(arguments)
+    return named if isinstance(named, dict) else None
+
+
 def is_too_deep(value: Json | list[Any]) -> bool:
     level = [value]
     for _ in range(MOST_DEPTH):

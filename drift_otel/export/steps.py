@@ -1,22 +1,50 @@
 """A live run's steps as span attributes, and back again. This is a stored format, versioned by `VERSION`."""
 
 import json
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, cast, get_args
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
-from drift_otel.errors import InputError
+from drift_otel.conversation.values import by_name, parsed, sequence
 from drift_otel.export.content import CUT, fit, fit_json, size
-from drift_otel.model.run import Run, Step, StepKind
-
-if TYPE_CHECKING:
-    from drift_otel.readers.traces.spans import RawSpan
+from drift_otel.model.run import Effect, Step, StepKind, spelled
 
 VERSION = 1
 ROLE = "drift.role"
 
-_NO_CONTENT = 'the trace was recorded without content; set drift_otel.configure(content="full")'
 _WAS_CUT = "its text was cut short in the trace; raise content_limit in drift_otel.configure"
-_LOST = "some of the run's spans are missing from the trace"
+
+
+@dataclass(frozen=True, slots=True)
+class _Field:
+    """A field of a step that has an attribute to itself. It is left out where it has its default."""
+
+    name: str
+    attribute: str
+    read: Callable[[Any], object] = str
+    write: Callable[[Any, int], object] = lambda value, room: fit(value, 300) if isinstance(value, str) else value
+    """From the value and the bytes that it may take."""
+
+
+def _write_sources(sources: tuple[str, ...], room: int) -> str:
+    kept = [fit(source, 500) for source in sources[:100]]
+    while size(written := json.dumps(kept, ensure_ascii=False)) > room and kept:
+        kept.pop()
+    return written
+
+
+_FIELDS = (
+    _Field("error", "drift.step.failed", bool),
+    _Field("gap", "drift.step.gap"),
+    _Field("opinion", "drift.step.opinion", lambda value: value if isinstance(value, bool) else None),
+    _Field("objective", "drift.step.objective"),
+    _Field("call_id", "gen_ai.tool.call.id"),
+    _Field("arguments", "drift.step.arguments", by_name, lambda value, room: fit(spelled(value), room)),
+    _Field("effect", "drift.step.effect", lambda value: value if value in get_args(Effect) else None),
+    _Field("sources", "drift.step.sources", lambda value: tuple(map(str, sequence(parsed(value)))), _write_sources),
+    _Field("turn", "drift.step.turn", lambda value: value if isinstance(value, int) else 0),
+)
+_DEFAULTS = Step("", "llm")
 
 
 def is_ours(attributes: Mapping[str, Any] | None) -> bool:
@@ -27,8 +55,13 @@ def is_ours(attributes: Mapping[str, Any] | None) -> bool:
 def attributes_of(step: Step, index: int, span_id: str, limit: int) -> dict[str, Any]:
     """What a step's span carries at "full". Its run, agent and semantic span are told by the span's ancestors."""
     found: dict[str, Any] = {"drift.step.index": index}
+    if step.arguments is not None and step.arguments == by_name(step.input):
+        step = replace(step, arguments=None)  # They are read back from the input.
+    for field in _FIELDS:
+        if (value := getattr(step, field.name)) != getattr(_DEFAULTS, field.name):
+            found[field.attribute] = field.write(value, limit // 6)
     sent = fit(step.input, limit // 3)
-    room = limit - size(sent)
+    room = limit - size(sent + found.get("drift.step.arguments", "") + found.get("drift.step.sources", ""))
     if step.kind == "tool":
         shown = fit(step.output, room)
         found["gen_ai.tool.call.arguments"], found["gen_ai.tool.call.result"] = sent, shown
@@ -40,14 +73,6 @@ def attributes_of(step: Step, index: int, span_id: str, limit: int) -> dict[str,
     found["drift.step.length"] = len(sent) + len(shown)  # The SDK's own length limit cuts without a mark.
     if step.id != span_id:
         found["drift.step.id"] = step.id
-    if step.error:
-        found["drift.step.failed"] = True
-    if step.gap:
-        found["drift.step.gap"] = fit(step.gap, 300)
-    if step.opinion is not None:
-        found["drift.step.opinion"] = step.opinion
-    if step.objective:
-        found["drift.step.objective"] = fit(step.objective, 300)
     return found
 
 
@@ -56,59 +81,26 @@ def message(role: str, text: str, limit: int) -> str:
     return fit_json([{"role": role, "parts": [{"type": "text", "content": text}]}], limit)
 
 
-def restore(spans: "Iterable[RawSpan]") -> list[Run]:
-    """The live runs among one trace's spans. What the trace does not hold is stated as a gap."""
-    by_id = {span.span_id: span for span in spans}
-    members: dict[str, list[RawSpan]] = {}
-    for span in sorted(by_id.values(), key=lambda span: (span.start_ns, span.span_id)):
-        own = span.attributes
-        if "drift.trace.version" in own and own.get(ROLE) == "agent":
-            if own["drift.trace.version"] != VERSION:
-                version = str(own["drift.trace.version"])[:20]
-                raise InputError(f"the trace is in drift-otel's format {version}; upgrade drift-otel to read it")
-            members.setdefault(str(own.get("drift.run.id")), []).insert(0, span)
-        elif "drift.step.index" in own and (parent := by_id.get(span.parent_id)):
-            members.setdefault(str(parent.attributes.get("drift.run.id")), []).append(span)
-    return [_run(run_id, found, by_id) for run_id, found in members.items() if "drift.run.id" in found[0].attributes]
+def fields_of(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a step that `attributes_of` wrote. Text that was cut short is stated as a gap."""
 
-
-def _run(run_id: str, spans: "list[RawSpan]", by_id: "Mapping[str, RawSpan]") -> Run:
-    root, *rest = spans
-    rest = [span for span in rest if isinstance(span.attributes.get("drift.step.index"), int)]
-    rest.sort(key=lambda span: span.attributes["drift.step.index"])
-    steps = [_step(span, by_id[span.parent_id].attributes) for span in rest]
-    if root.attributes.get("drift.content") != "full":
-        return Run(run_id, (Step(root.span_id, "answer", gap=_NO_CONTENT),))
-    if len(steps) != root.attributes.get("drift.run.steps"):
-        return Run(run_id, (Step("lost", "tool", gap=_LOST, span="s000"), *steps), (f"{_LOST.capitalize()}.",))
-    return Run(run_id, tuple(steps))
-
-
-def _step(span: "RawSpan", semantic: Mapping[str, Any]) -> Step:
     def text(*names: str) -> str:
-        return next((str(span.attributes[name]) for name in names if name in span.attributes), "")
+        return next((str(attributes[name]) for name in names if name in attributes), "")
 
     kind = text("drift.step.kind", ROLE)
     sent = text("gen_ai.tool.call.arguments", "drift.step.input")
     shown = text("gen_ai.tool.call.result", "gen_ai.output.messages", "drift.step.output")
-    whole = len(sent) + len(shown) == span.attributes.get("drift.step.length")
     output = _said(shown) if kind == "llm" else shown
-    opinion = span.attributes.get("drift.step.opinion")
-    return Step(
-        id=text("drift.step.id") or span.span_id,
-        kind=cast(StepKind, kind) if kind in get_args(StepKind) else "llm",
-        output=output.removesuffix(CUT),
-        input=sent.removesuffix(CUT),
-        name=text("drift.step.name", "gen_ai.tool.name", "gen_ai.request.model"),
-        agent=str(semantic.get("drift.agent", "main")),
-        error="drift.step.failed" in span.attributes,
-        opinion=opinion if isinstance(opinion, bool) else None,
-        gap=text("drift.step.gap") or ("" if whole and not output.endswith(CUT) else _WAS_CUT),
-        objective=text("drift.step.objective"),
-        span=str(semantic.get("drift.span.id", "s000")),
-        start_ns=span.start_ns,
-        end_ns=span.end_ns,
-    )
+    is_whole = len(sent) + len(shown) == attributes.get("drift.step.length") and not output.endswith(CUT)
+    return {
+        "id": text("drift.step.id"),
+        "kind": kind if kind in get_args(StepKind) else "llm",
+        "output": output.removesuffix(CUT),
+        "input": sent.removesuffix(CUT),
+        "name": text("drift.step.name", "gen_ai.tool.name", "gen_ai.request.model"),
+        "arguments": by_name(sent) if kind == "tool" else None,
+        "gap": "" if is_whole else _WAS_CUT,
+    } | {field.name: field.read(attributes[field.attribute]) for field in _FIELDS if field.attribute in attributes}
 
 
 def _said(messages: str) -> str:

@@ -23,7 +23,8 @@ from drift_otel.live import notices
 from drift_otel.live.guard import EXPORTING, Guard, warn_once
 from drift_otel.model.report import Report
 from drift_otel.model.run import Run
-from drift_otel.readers.traces.spans import RawSpan, runs_from
+from drift_otel.readers.traces.assemble import runs_from
+from drift_otel.readers.traces.spans import RawSpan
 
 _EXPORT_MILLIS = 1000
 """The exporters get this long to flush even if the audits used up the time."""

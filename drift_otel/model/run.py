@@ -1,8 +1,9 @@
 """What an agent did: the one shape that decorators, files and the OTLP receiver all produce."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.secrets import scrub
@@ -43,13 +44,17 @@ class Step:
     call_id: str = ""
     """The id that the model or the framework gave a tool call."""
     arguments: Mapping[str, object] | None = field(default=None, compare=False, repr=False)
-    """A tool's arguments by name. None leaves them to be read from `input`."""
+    """A tool's arguments by name. They fill an empty `input`, as JSON. None leaves them to be read from `input`."""
     effect: Effect | None = None
     """What a tool does. None leaves it to the tool's name."""
     sources: tuple[str, ...] = ()
     """The addresses or ids of the documents that the output came from."""
     turn: int = 0
     """Which of a conversation's user turns the step belongs to, from 0."""
+
+    def __post_init__(self) -> None:
+        if self.arguments and not self.input:
+            object.__setattr__(self, "input", spelled(self.arguments))
 
     @property
     def sets_task(self) -> bool:
@@ -81,7 +86,19 @@ class Run:
         return next((s for s in reversed(self.steps) if s.kind == "answer"), None)
 
 
+def spelled(arguments: Mapping[str, object]) -> str:
+    """A call's arguments as JSON."""
+    return json.dumps(dict(arguments), ensure_ascii=False, skipkeys=True, default=str)
+
+
 def scrubbed(step: Step) -> Step:
     """The step as reports quote it: without credentials."""
-    texts = {name: scrub(getattr(step, name)) for name in ("output", "input", "name", "agent", "gap", "objective")}
-    return replace(step, **texts)  # type: ignore[arg-type]
+    texts = ("output", "input", "name", "agent", "gap", "objective", "call_id")
+    clean: dict[str, Any] = {name: scrub(getattr(step, name)) for name in texts}
+    if step.arguments:  # As JSON, since a name such as "password" is what gives its value away.
+        given = spelled(step.arguments)
+        try:
+            clean["arguments"] = json.loads(clean["input"] if given == step.input else scrub(given))
+        except ValueError:
+            clean["arguments"] = None
+    return replace(step, sources=tuple(map(scrub, step.sources)), **clean)

@@ -6,27 +6,19 @@ from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from pathlib import Path
 
-from drift_otel.conversation import chat, messages
 from drift_otel.conversation.values import Json
 from drift_otel.errors import InputError
 from drift_otel.export.steps import is_ours
 from drift_otel.model.run import Run
-from drift_otel.readers.formats import jaeger, otlp, task_log, telbench
+from drift_otel.readers import formats
+from drift_otel.readers.formats import Format, Found
 from drift_otel.readers.records import NotJson, Record, Source, name_of, records
+from drift_otel.readers.traces.assemble import runs_from
 from drift_otel.readers.traces.dialects import role_of
-from drift_otel.readers.traces.spans import RawSpan, runs_from
+from drift_otel.readers.traces.spans import RawSpan
 from drift_otel.text.secrets import scrub
 
 _NO_RUN = "no run of an agent was found in it"
-_FORMATS = "a chat log, a MiroFlow or MiroThinker task log, OTLP/JSON, Jaeger's JSON or a TELBench record"
-
-
-@dataclass(frozen=True, slots=True)
-class Found:
-    run: Run
-    place: str
-    record: Json | None = None
-    """The record as it was written, labels and all; None for a trace. It is kept apart so that no judge sees it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,22 +125,15 @@ def _file(source: Source) -> Iterator[Found | _Spans | InputError]:
     name = name_of(source)
     spans: list[RawSpan] = []
     count = unknown = 0
-    for record in _conversations(records(source)):
-        if isinstance(record, InputError):
-            yield record
+    for item in _items(source):
+        if isinstance(item, RawSpan):
+            spans.append(item)
             continue
         count += 1
-        try:
-            if otlp.recognises(record.value):
-                spans += otlp.spans_from(record.value)
-            elif jaeger.recognises(record.value):
-                spans += jaeger.spans_from(record.value)
-            elif run := _run(record.value, f"{Path(name).name}#{count}"):
-                yield Found(_printable(run), record.place, record.value)
-            elif (unknown := unknown + 1) <= 10:
-                yield _Unknown(f"{record.place}: {_what_it_is(record.value)}")
-        except InputError as error:
-            yield InputError(f"{record.place}: {error}")
+        if isinstance(item, Found):
+            yield replace(item, run=_printable(item.run, f"{Path(name).name}#{count}"))
+        elif not isinstance(item, _Unknown) or (unknown := unknown + 1) <= 10:
+            yield item
     if unknown > 10:
         yield _Unknown(f"{name}: {unknown - 10:,} more records are in no known format")
     if any(role_of(span) or is_ours(span.attributes) for span in spans):
@@ -158,37 +143,38 @@ def _file(source: Source) -> Iterator[Found | _Spans | InputError]:
         yield _Unknown(f"{name}: the trace has no span of an agent, a model or a tool in {conventions}")
 
 
-def _run(record: Json, default_id: str) -> Run | None:
-    if task_log.recognises(record):
-        return task_log.to_run(record, default_id)
-    if telbench.recognises(record):
-        run = telbench.to_run(record)
-        return replace(run, id=run.id or default_id)
-    return chat.to_run(record, default_id) if chat.recognises(record) else None
+def _items(source: Source) -> Iterator[Found | RawSpan | InputError]:
+    """Each stretch of records goes to its format's reader. A broken record does not end a stretch."""
+    broken: list[InputError] = []
+
+    def sound() -> Iterator[Record]:
+        for record in records(source):
+            if isinstance(record, InputError):
+                broken.append(record)
+            else:
+                yield record
+
+    for form, stretch in groupby(sound(), _format_of):
+        for item in form.read(stretch) if form else (_Unknown(f"{r.place}: {_what_it_is(r.value)}") for r in stretch):
+            yield from broken
+            broken.clear()
+            yield item
+    yield from broken
 
 
-def _printable(run: Run) -> Run:
+def _format_of(record: Record) -> Format | None:
+    return next((form for form in formats.known() if form.recognises(record.value)), None)
+
+
+def _printable(run: Run, default_id: str) -> Run:
     """The engine scrubs what steps say. Ids and notes go into a report as they are, so they are scrubbed here."""
     steps = (replace(s, id=scrub(s.id), span=scrub(s.span)) if not s.id.isascii() else s for s in run.steps)
-    return Run(scrub(run.id), tuple(steps), tuple(map(scrub, run.notes)))
-
-
-def _conversations(items: Iterator[Record | InputError]) -> Iterator[Record | InputError]:
-    """Bare messages, in an array or a line each, make one record."""
-
-    def holder(item: Record | InputError) -> int | None:
-        return item.array if isinstance(item, Record) and messages.is_message(item.value) else None
-
-    for array, group in groupby(items, holder):
-        if array is None:
-            yield from group
-        else:
-            listed = [item for item in group if isinstance(item, Record)]
-            yield replace(listed[0], value={"messages": [item.value for item in listed]})
+    return Run(scrub(run.id or default_id), tuple(steps), tuple(map(scrub, run.notes)))
 
 
 def _what_it_is(record: Json) -> str:
     if "schema_version" in record and "decision" in record:
         return "this is a report, not a run"
     keys = ", ".join(key[:30] for key in list(record)[:6]) or "none"
-    return f"the record is not {_FORMATS} (its keys: {keys})"
+    names = ", ".join(form.name for form in formats.known())
+    return f"the record is in none of the formats that are read: {names} (its keys: {keys})"

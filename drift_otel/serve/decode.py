@@ -12,7 +12,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
 from drift_otel.errors import InputError
-from drift_otel.readers.formats import otlp
+from drift_otel.readers.formats.backends import otlp
 from drift_otel.readers.traces.spans import RawSpan
 from drift_otel.serve.limits import TooLarge
 

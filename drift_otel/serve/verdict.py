@@ -19,7 +19,8 @@ from drift_otel.export.providers import SCOPE
 from drift_otel.export.spans import export_report
 from drift_otel.model.report import Decision
 from drift_otel.model.run import Run
-from drift_otel.readers.traces.spans import RawSpan, runs_from
+from drift_otel.readers.traces.assemble import runs_from
+from drift_otel.readers.traces.spans import RawSpan
 from drift_otel.serve.limits import Limits
 from drift_otel.serve.spool import Trace
 from drift_otel.text.secrets import scrub

@@ -15,11 +15,26 @@ import drift_otel as drift
 from drift_otel import config
 from drift_otel.export import content, steps
 from drift_otel.export.spans import export_report
-from drift_otel.readers.traces.spans import RawSpan, runs_from
+from drift_otel.model.run import scrubbed
+from drift_otel.readers.traces.assemble import runs_from
+from drift_otel.readers.traces.replay import restore
+from drift_otel.readers.traces.spans import RawSpan
 from tests.live.support import QUESTION, RIGHT, WRONG, answering, search
 
 HEARSAY = "Japan is the largest buyer of Orrin kelp."
 USAGE = {"prompt_tokens": 9, "completion_tokens": 4}
+DETAILED = drift.Step(
+    "1",
+    "tool",
+    RIGHT,
+    "search for kelp",
+    "search",
+    call_id="c1",
+    arguments={"query": "kelp"},
+    effect="search",
+    sources=("https://example.org/kelp", "doc-7"),
+    turn=2,
+)
 
 
 @drift.llm
@@ -201,15 +216,35 @@ def test_what_a_trace_lacks_is_a_gap_when_it_is_read_back(seen, loss):
     drift.configure(content="findings" if loss == "no content" else "full", tracer_provider=provider)
     padding = "Nothing here. " * (1000 if loss == "our cut" else 30)
     drift.agent(lambda question: drift.tool(lambda: padding + RIGHT, name="fetch")() and RIGHT)(QUESTION)
-    [run] = steps.restore(s for s in raw(seen.spans()) if not (loss == "a lost span" and s.name.endswith("fetch")))
+    [run] = restore(s for s in raw(seen.spans()) if not (loss == "a lost span" and s.name.endswith("fetch")))
     assert (seen.decision, drift.audit(run).decision) == ("pass", "unchecked")
+
+
+@pytest.mark.parametrize("given", ["", "search for kelp"])
+def test_every_detail_of_a_step_is_read_back(given):
+    step = replace(DETAILED, input=given)
+    written = steps.attributes_of(step, 0, "another id", 7000) | {steps.ROLE: "tool", "gen_ai.tool.name": "search"}
+    restored = drift.Step(**steps.fields_of(written))
+    assert (restored, restored.arguments) == (step, {"query": "kelp"})
+    assert ("drift.step.arguments" in written) == bool(given)
+
+
+def test_a_steps_details_lose_their_secrets_and_keep_to_the_limit():
+    secret = "sk-" + "a1B2c3D4" * 5
+    sources = tuple(f"https://example.org/{n}?api_key={secret}" for n in range(200))
+    step = replace(DETAILED, call_id=secret, arguments={"password": "Hq7rT2vx9w", "n": 3}, sources=sources)
+    written = steps.attributes_of(replace(step, output="kelp " * 2000), 0, step.id, 3000)
+    assert secret not in str(written) and "Hq7rT2vx9w" not in str(written)
+    assert sum(len(str(value)) for value in written.values()) < 3100
+    clean = scrubbed(step)
+    assert secret not in repr(clean) and "Hq7rT2vx9w" not in repr(clean.arguments) and clean.arguments["n"] == 3
 
 
 def test_a_trace_in_a_newer_format_is_refused(seen):
     answering(RIGHT)(QUESTION)
     [root] = raw(seen.spans("agent"))
     with pytest.raises(drift.InputError, match="upgrade"):
-        steps.restore([replace(root, attributes={**root.attributes, "drift.trace.version": 2})])
+        restore([replace(root, attributes={**root.attributes, "drift.trace.version": 2})])
 
 
 def test_the_docs_list_exactly_what_is_emitted(seen):
@@ -219,7 +254,7 @@ def test_the_docs_list_exactly_what_is_emitted(seen):
     drift.agent(lambda question: drift.tool(lambda: iter(()), name="rows")() and RIGHT)(QUESTION)
     answering("The Orrin kelp market employed 900 divers in Lisbon.")(QUESTION)
     answering(RIGHT)(QUESTION)
-    emitted = set()
+    emitted = set(steps.attributes_of(DETAILED, 0, DETAILED.id, 7000))
     for span in seen.spans():
         emitted |= {*span.attributes, *(key for event in span.events for key in [event.name, *event.attributes])}
         assert all(isinstance(v, str | int | float) for key, v in span.attributes.items() if key.startswith("drift."))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from drift_otel.conversation import chat
+from drift_otel.readers.formats.chat_log import to_run
 from tests.readers.samples import (
     QUERY,
     QUESTION,
@@ -20,13 +20,19 @@ from tests.readers.samples import (
 
 
 def run_of(*listed):
-    return chat.to_run({"messages": [user(QUESTION), *listed]})
+    return to_run({"messages": [user(QUESTION), *listed]})
 
 
 def test_ids_are_message_indices_and_a_result_has_its_call():
-    steps = chat.to_run(chat_log()).steps
+    steps = to_run(chat_log()).steps
     assert [(step.id, step.kind) for step in steps] == [("0", "user"), ("1", "llm"), ("2", "tool"), ("3", "answer")]
     assert (steps[2].name, steps[2].input) == ("search", QUERY)
+
+
+def test_a_result_has_its_calls_details_and_its_turn():
+    run = run_of(said("Which one?"), user("The old one."), user("Near Orlen."), call(), returned(SOURCE), said(RIGHT))
+    assert [step.turn for step in run.steps] == [0, 0, 1, 1, 1, 1, 1]
+    assert (run.steps[5].call_id, run.steps[5].arguments) == ("c1", json.loads(QUERY))
 
 
 def test_results_find_their_calls_out_of_order():
@@ -92,5 +98,5 @@ def test_a_result_that_we_cannot_see_gives_unchecked_not_block(middle):
 
 def test_a_document_sent_with_the_question_is_evidence():
     document = {"type": "document", "source": {"type": "text", "data": SOURCE}}
-    run = chat.to_run({"messages": [user([document, {"type": "text", "text": QUESTION}]), said(RIGHT)]})
+    run = to_run({"messages": [user([document, {"type": "text", "text": QUESTION}]), said(RIGHT)]})
     assert (run.question, report_on(run).decision) == (QUESTION, "pass")

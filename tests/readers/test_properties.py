@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from drift_otel import readers
 from drift_otel.errors import InputError
 from drift_otel.readers import Found
-from drift_otel.readers.traces.spans import runs_from
+from drift_otel.readers.traces.assemble import runs_from
 from tests.readers import samples
 from tests.readers.samples import FORMATS, WRONG, report_on
 

@@ -7,7 +7,7 @@ from tests.readers.samples import QUERY, QUESTION, RIGHT, SOURCE, TASK, WRONG, c
 
 
 def run_of(answer=RIGHT, **fields):
-    return task_log.to_run(samples.task_log(answer, **fields), "log")
+    return task_log.to_run(samples.task_log(answer, **fields))
 
 
 def test_the_sub_agent_comes_before_its_report_and_the_harness_says_nothing():

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from drift_otel.conversation import smolagents
-from drift_otel.readers.traces.spans import runs_from
+from drift_otel.readers.traces.assemble import runs_from
 from tests.readers.samples import (
     DIALECTS,
     QUERY,

@@ -3,8 +3,7 @@
 import json
 import shutil
 
-from drift_otel.conversation import chat
-from drift_otel.readers.formats import task_log
+from drift_otel.readers.formats import chat_log, task_log
 from drift_otel.render.page import Page
 from drift_otel.render.view import Tally
 from tests.readers.samples import call, report_on, returned, said, user, written
@@ -42,7 +41,7 @@ _FACTS = [
 
 def chat_run(run_id, question, source, answer, tool="search"):
     asking = call(tool, json.dumps({"query": question}))
-    return chat.to_run({"id": run_id, "messages": [user(question), asking, returned(source), said(answer)]})
+    return chat_log.to_run({"id": run_id, "messages": [user(question), asking, returned(source), said(answer)]})
 
 
 def miscopied_run():
@@ -71,7 +70,7 @@ def miscopied_run():
         "main_agent_message_history": [*main, said(f"So that is settled. {claim}"), said(claim)],
         "sub_agent_message_history_sessions": {"agent-researcher_1": worker},
     }
-    return task_log.to_run(log, "")
+    return task_log.to_run(log)
 
 
 def night():

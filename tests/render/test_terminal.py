@@ -2,7 +2,7 @@ import pytest
 from rich.cells import cell_len
 
 from drift_otel.model.report import Citation, Claim, Report, Span
-from drift_otel.readers.traces.spans import runs_from
+from drift_otel.readers.traces.assemble import runs_from
 from drift_otel.render import terminal
 from tests.engine.runs import answers, asks, audit, tool
 from tests.readers.samples import QUESTION, RIGHT, WRONG, delegating_trace, report_on

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from drift_otel.conversation import chat, miro
+from drift_otel.conversation import chat, messages, miro
 from drift_otel.conversation.values import mapping, text
 from drift_otel.integrations import hooking
 from drift_otel.live import replies
@@ -176,5 +176,5 @@ def _subtask(invocation: Invocation) -> str:
     task: str = hooking.named(invocation)["task_description"]
     if task.startswith("{"):
         with suppress(ValueError, SyntaxError):
-            return chat.principal(text(ast.literal_eval(task)))
+            return messages.principal(text(ast.literal_eval(task)))
     return task

@@ -2,20 +2,17 @@
 
 from dataclasses import replace
 
-from drift_otel.conversation import chat, miro, sessions
+from drift_otel.conversation import chat, delegation, miro
 from drift_otel.conversation.messages import Message
 from drift_otel.conversation.values import Json, first, mapping, text
 from drift_otel.errors import InputError
 from drift_otel.model.run import Run, Step
+from drift_otel.readers.formats import Format, each
 
 _EXTRACTED = "LLM extracted final answer:"
 
 
-def recognises(record: Json) -> bool:
-    return "main_agent_message_history" in record
-
-
-def to_run(record: Json, default_id: str) -> Run:
+def to_run(record: Json) -> Run:
     """A step's id is its message's index, behind the session's name for a sub-agent. `ground_truth` is never read."""
     history = _history(record["main_agent_message_history"], "the main agent")
     while history and history[-1].role == "assistant" and history[-1].text.startswith(_EXTRACTED):
@@ -38,8 +35,8 @@ def to_run(record: Json, default_id: str) -> Run:
     helpers = []
     for session, recorded in mapping(record.get("sub_agent_message_history_sessions")).items():
         listed = ((f"{session}.{i}", message) for i, message in enumerate(_history(recorded, session[:40])))
-        helpers.append(sessions.Session(session.rpartition("_")[0] or session, chat.Conversation().whole(listed)))
-    return Run(text(record.get("task_id")) or default_id, tuple(sessions.nest(steps, helpers)), notes)
+        helpers.append(delegation.Session(session.rpartition("_")[0] or session, chat.Conversation().whole(listed)))
+    return chat.finished(Run(text(record.get("task_id")), tuple(delegation.nest(steps, helpers)), notes))
 
 
 def was_correct(record: Json) -> bool | None:
@@ -55,3 +52,6 @@ def _history(recorded: object, whose: str) -> list[Message]:
         return chat.read_all(listed)
     except InputError as error:
         raise InputError(f"in the history of {whose}, {error}") from None
+
+
+FORMAT = Format("MiroFlow", lambda record: "main_agent_message_history" in record, each(lambda r: [to_run(r)]))

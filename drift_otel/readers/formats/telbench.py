@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
+from drift_otel.conversation import delegation
 from drift_otel.errors import InputError
 from drift_otel.model.run import Run, Step
+from drift_otel.readers.formats import Format, each
 
 _Voice = Literal["agent", "call", "result", "user"]
 
@@ -40,7 +42,6 @@ _LOOKS_FETCHED = re.compile(
 )
 _NARRATION = re.compile(r"(?:I|I'll|I've|Let me) [^\n]{0,600}(?:\n|$)")
 _TOOL_NAME = re.compile(r'<tool_name>\s*([\w.-]+)|"(?:tool_)?name"\s*:\s*"([\w.-]+)"|^\s*([\w.-]+)\s*[(\[{]')
-_DELEGATION = re.compile(r'(?:<server_name>\s*|name"\s*:\s*"|^\s*)(?:agent[-_]|\w*_agent\b)')
 _ANSWER = re.compile(r"^[ #*]{0,6}final answer\**:.*", re.I | re.M)
 
 
@@ -64,7 +65,7 @@ def to_run(record: dict[str, Any]) -> Run:
                 call = f"{call}\n{text}".strip()
             elif voice == "user" and not steps and not found:
                 found.append(Step("", "user", text))
-            elif voice == "agent" or _DELEGATION.search(call):
+            elif voice == "agent" or delegation.is_written_call_to_agent(call):
                 found.append(Step("", "llm", text, name=name))
                 call = call if voice == "agent" else ""
             else:  # After the task, "user" is the role in which many frameworks return a tool's result.
@@ -149,3 +150,6 @@ def _with_answer(steps: list[Step]) -> list[Step]:
         said = replace(last, output=last.output[: mark.start()].strip())
         return [*before, *([said] if said.output else []), Step("", "answer", last.output[mark.start() : end].strip())]
     return [*before, replace(last, kind="answer")] if last.kind == "llm" and last.output else steps
+
+
+FORMAT = Format("TELBench", recognises, each(lambda record: [to_run(record)]))

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from drift_otel.conversation import chat, smolagents
-from drift_otel.conversation.messages import Message
+from drift_otel.conversation import chat, delegation, smolagents
+from drift_otel.conversation.messages import Message, principal
+from drift_otel.conversation.values import by_name
 from drift_otel.model.run import Run, Step, StepKind
 from drift_otel.readers.traces.dialects import Operation
 from drift_otel.readers.traces.members import is_opinion, is_step, unwrapped
@@ -89,12 +90,14 @@ class _Agent:
 
     def _tool(self, tool: Operation) -> None:
         if tool.name == "final_answer":
-            self._final = Message("assistant", chat.principal(tool.arguments))
+            self._final = Message("assistant", principal(tool.arguments))
             return
         output, gap = tool.result
         step = step_of(tool, "tool", self.path, output, tool.arguments, gap)
-        if chat.is_agent(tool.name, tool.arguments) and not tool.failed:
-            step = self._conversation.as_handoff(step)
+        step = replace(step, call_id=tool.call_id, arguments=by_name(tool.arguments), sources=tool.sources)
+        step = replace(step, effect="search") if tool.is_retriever else step
+        if delegation.is_agent(tool.name, tool.arguments) and not tool.failed:
+            step = self._conversation.sub_agents.handoff(step)
         elif is_opinion(tool):
             step = replace(step, opinion=True)
         self.steps.append(step)
@@ -103,12 +106,12 @@ class _Agent:
     def _delegate(self, agent: Operation) -> None:
         name, task = smolagents.managed(agent.task)
         name = name or agent.name.removesuffix(".run")
-        path = self._conversation.path_of(name)
+        path = self._conversation.sub_agents.next(name)
         agent, members = unwrapped(agent)
         task = task or agent.task
         report = _Agent(agent, path, self.steps, self.prompts).work(members)
         if report:
-            gap = report.gap or ("" if members else chat.UNSEEN_AGENT)
+            gap = report.gap or ("" if members else delegation.UNSEEN_AGENT)
             self.steps.append(replace(step_of(agent, "handoff", path, report.text, task, gap), name=name))
             self.prompts.remember(report)
         # A workflow may end with its last agent's report.

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from drift_otel.conversation import chat
 from drift_otel.errors import InputError
-from drift_otel.export.steps import ROLE, restore
+from drift_otel.export.steps import ROLE
 from drift_otel.model.run import Run, Step
 from drift_otel.readers.traces import agents, threads
 from drift_otel.readers.traces.dialects import Operation, role_of
 from drift_otel.readers.traces.members import is_part
+from drift_otel.readers.traces.replay import restore
 from drift_otel.readers.traces.spans import RawSpan
 
 MOST_NESTING = 100
@@ -18,7 +20,11 @@ MOST_NESTING = 100
 _FINAL = re.compile(r"^\W{0,4}final answer\W{0,2}:|\\boxed\{", re.IGNORECASE | re.MULTILINE)
 
 
-def assemble(spans: Iterable[RawSpan]) -> list[Run]:
+def runs_from(spans: Iterable[RawSpan]) -> list[Run]:
+    """The runs in spans of any number of traces, in any order and with any repeats, earliest first.
+
+    A trace with no agent, model or tool span gives none.
+    """
     traces: defaultdict[str, dict[str, RawSpan]] = defaultdict(dict)
     for span in spans:
         held = traces[span.trace_id].setdefault(span.span_id, span)
@@ -38,10 +44,10 @@ def assemble(spans: Iterable[RawSpan]) -> list[Run]:
             if all(top.role == "llm" and not top.children for top in tops):
                 bare_calls += tops
             else:
-                runs += _runs(tops, orphans)
+                runs += map(chat.finished, _runs(tops, orphans))
         except InputError as error:  # One trace must not cost the others.
             runs.append(Run(trace_id, (Step("question", "user", gap=str(error)),)))
-    runs += threads.runs_from(bare_calls)
+    runs += map(chat.finished, threads.runs_from(bare_calls))
     runs.sort(key=lambda run: (min((step.start_ns for step in run.steps if step.start_ns), default=0), run.id))
     return list(_numbered([replace(run, notes=(*notes.get(run.id, ()), *run.notes)) for run in runs]))
 

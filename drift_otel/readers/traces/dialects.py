@@ -18,11 +18,12 @@ Role = Literal["agent", "chain", "llm", "tool", "judge"]
 CUT = "an attribute was cut short: raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
 
 _KINDS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
+_RETRIEVERS = ("retriever", "retrieval", "vector_db_retrieve")
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
     **dict.fromkeys(("chain", "workflow", "task", "invoke_workflow", "execute_task"), "chain"),
     **dict.fromkeys(("llm", "chat", "completion", "text_completion", "generate_content"), "llm"),
-    **dict.fromkeys(("tool", "execute_tool", "retriever", "retrieval", "vector_db_retrieve"), "tool"),
+    **dict.fromkeys(("tool", "execute_tool", *_RETRIEVERS), "tool"),
     **dict.fromkeys(("evaluator", "guardrail"), "judge"),
 }
 _NAMES = {
@@ -38,8 +39,11 @@ _DETAILS = "gen_ai.client.inference.operation.details"
 def role_of(span: RawSpan) -> Role | None:
     if span.attributes.get(ROLE) not in (None, "llm", "tool"):  # What an earlier audit added.
         return None
-    kind = next((span.attributes[key] for key in _KINDS if key in span.attributes), None)
-    return _ROLES.get(text(kind).lower()) if kind is not None else None
+    return _ROLES.get(_kind(span))
+
+
+def _kind(span: RawSpan) -> str:
+    return next((text(span.attributes[key]).lower() for key in _KINDS if key in span.attributes), "")
 
 
 class Operation:
@@ -62,6 +66,21 @@ class Operation:
     @property
     def name(self) -> str:
         return text(first(self.attributes, *_NAMES.get(self.role, ()))) or self.span.name
+
+    @property
+    def call_id(self) -> str:
+        return text(first(self.attributes, "gen_ai.tool.call.id", "tool.id", "tool_call.id"))
+
+    @property
+    def is_retriever(self) -> bool:
+        return _kind(self.span) in _RETRIEVERS
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The addresses or ids of the documents that a retriever found."""
+        documents = sequence(parsed(self.result[0])) if self.is_retriever else []
+        named = (first({**mapping(d.get("metadata")), **d}, "url", "source", "id") for d in map(mapping, documents))
+        return tuple(dict.fromkeys(text(name) for name in named if name))
 
     @cached_property
     def arguments(self) -> str:

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from drift_otel.conversation import chat, smolagents
-from drift_otel.conversation.messages import Message
-from drift_otel.conversation.values import text
+from drift_otel.conversation import delegation, smolagents
+from drift_otel.conversation.messages import Message, principal
 from drift_otel.readers.traces.dialects import Operation
 
 
@@ -51,22 +50,20 @@ def _tool_or_agent(tool: Operation) -> list[Operation]:
     named = [member for member in inner if member.role == "agent"]
     found = [agent for agent in named if agent.children or agent.outcome]
     work = [member for member in inner if member not in named]
-    is_loop = any(member.role == "tool" for member in work) and work[0].role == work[-1].role == "llm"
+    is_loop = delegation.is_agent_loop([member.role for member in work])
     if not found and (named or is_loop):  # The agent has no span of its own, or none that holds its work.
         agent = Operation(replace(tool.span, name=(named or [tool])[0].name, attributes={}, events=()), "agent")
         agent.children, found, work = work, [agent], []
     for agent in found:
-        agent.task = agent.task or chat.principal(tool.arguments)
+        agent.task = agent.task or principal(tool.arguments)
     if len(found) == 1 and not tool.failed and tool.result[0]:
         found[0].outcome = found[0].outcome or Message("assistant", tool.result[0], gap=tool.result[1])
     return [*(member for member in work if member.role != "llm"), *(found or [tool])]
 
 
 def _is_sub_agent(agent: Operation) -> bool:
-    """Frameworks also call "agent" one turn of the model, and each party to a conversation that is passed on."""
-    if "langgraph_node" in text(agent.attributes.get("metadata")):
-        return agent.holds("tool")
-    return bool(agent.outcome or agent.task or agent.failed) or "gen_ai.operation.name" in agent.attributes
+    has_own_task = bool(agent.outcome or agent.task or agent.failed)
+    return delegation.is_agent_span(agent.attributes, runs_tools=agent.holds("tool"), has_own_task=has_own_task)
 
 
 def is_step(operation: Operation) -> bool:

@@ -72,7 +72,8 @@ class Prompts:
                 continue
             traced.remove(index)
             if steps[index].gap and not result.gap and len(result.output) >= len(steps[index].output):
-                steps[index] = replace(steps[index], output=result.output, input=result.input, gap="")
+                content = {name: getattr(result, name) for name in ("output", "input", "arguments", "sources", "gap")}
+                steps[index] = replace(steps[index], **content)
         return unnamed[len(traced) :]
 
 

@@ -1,10 +1,8 @@
-"""Recorded spans, whatever carried them, and the runs that they make."""
+"""Recorded spans, whatever carried them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-
-from drift_otel.model.run import Run
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,13 +20,3 @@ class RawSpan:
     """Each event's name and attributes."""
     dropped_attributes: int = 0
     service: str = ""
-
-
-def runs_from(spans: Iterable[RawSpan]) -> list[Run]:
-    """The runs in spans of any number of traces, in any order and with any repeats, earliest first.
-
-    A trace with no agent, model or tool span gives none.
-    """
-    from drift_otel.readers.traces import assemble as traces
-
-    return traces.assemble(spans)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from drift_otel.conversation import chat, miro, sessions
+from drift_otel.conversation import chat, delegation, miro
 from drift_otel.conversation.messages import Message
 from drift_otel.model.run import Run, Step
 from drift_otel.readers.traces import agents
@@ -107,10 +107,10 @@ def _outermost(threads: list[_Thread]) -> list[_Thread]:
                 alike.remove(helper)
                 inner.add(helper)
                 # A lone call inside a tool is that tool at work, not an agent.
-                helpers += [sessions.Session(step.name, helper.steps)] * (
+                helpers += [delegation.Session(step.name, helper.steps)] * (
                     step.kind == "handoff" or len(helper.calls) > 1
                 )
-        thread.steps = sessions.nest(thread.steps, helpers)
+        thread.steps = delegation.nest(thread.steps, helpers)
         finished[thread.last_words] += [thread] if thread.last_words else []
     return [thread for thread in threads if thread not in inner]
 

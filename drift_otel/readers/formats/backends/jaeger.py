@@ -2,6 +2,7 @@
 
 from drift_otel.conversation.values import Json, mapping, sequence, text
 from drift_otel.errors import InputError
+from drift_otel.readers.formats import Format, each
 from drift_otel.readers.traces.spans import RawSpan
 
 
@@ -49,3 +50,6 @@ def _span(span: Json, processes: Json) -> RawSpan:
 
 def _tags(listed: object) -> Json:
     return {text(tag.get("key")): tag.get("value") for tag in sequence(listed)}
+
+
+FORMAT = Format("Jaeger", recognises, each(spans_from))

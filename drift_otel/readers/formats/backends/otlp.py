@@ -7,6 +7,7 @@ from typing import Any
 
 from drift_otel.conversation.values import Json, first, mapping, text
 from drift_otel.errors import InputError
+from drift_otel.readers.formats import Format, each
 from drift_otel.readers.traces.spans import RawSpan
 
 _ROOTS = ("resourceSpans", "resource_spans", "batches")
@@ -92,3 +93,6 @@ def _value(wrapped: Json) -> Any:
             return [_value(item) for item in _objects(value, "values")]
         return _attributes(value, "values") if kind in ("kvlistValue", "kvlist_value") else value
     return None
+
+
+FORMAT = Format("OTLP/JSON", recognises, each(spans_from))

@@ -1,0 +1,118 @@
+"""What is a sub-agent. Its return is a report, whose claims need support, where a tool's result is evidence.
+
+Every reader asks here, with what its record shows: a tool's name, a call written as text, or the spans in a call.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from drift_otel.conversation.messages import principal
+from drift_otel.conversation.values import mapping, parsed, text
+from drift_otel.model.run import Step
+
+UNSEEN_AGENT = "the sub-agent's own steps are not in the record"
+
+_AGENT_TOOL = re.compile(r"agent-|delegate|(?!get|list|find|create|update|transfer).*(?:_agent$|sub_?agent)", re.I)
+_WRITTEN_AGENT = re.compile(r'(?:<server_name>\s*|name"\s*:\s*"|^\s*)(?:agent[-_]|\w*_agent\b)')
+
+
+def is_agent(tool: str, arguments: str = "") -> bool:
+    """Whether a tool's name or arguments say that it is a sub-agent."""
+    return _AGENT_TOOL.match(tool[:200]) is not None or "subagent_type" in mapping(parsed(arguments))
+
+
+def called(server: str, tool: str) -> str:
+    """The name for a call to an MCP server. A sub-agent goes by its server, and a tool by its own name."""
+    return server if server.startswith("agent-") else tool
+
+
+def is_written_call_to_agent(call: str) -> bool:
+    """For a call that is known only as flat text."""
+    return _WRITTEN_AGENT.search(call) is not None
+
+
+def is_agent_loop(roles: Sequence[str]) -> bool:
+    """Whether the calls inside a tool are an agent's: a model chose tools, and then had the last word."""
+    return "tool" in roles and roles[0] == roles[-1] == "llm"
+
+
+def is_agent_span(attributes: Mapping[str, object], *, runs_tools: bool, has_own_task: bool) -> bool:
+    """Frameworks also call "agent" one turn of the model, and each party to a conversation that is passed on."""
+    if "langgraph_node" in text(attributes.get("metadata")):
+        return runs_tools
+    return has_own_task or "gen_ai.operation.name" in attributes
+
+
+class Paths:
+    """Names one agent's calls to its sub-agents: "main/researcher", and then "main/researcher#2"."""
+
+    def __init__(self, parent: str = "main") -> None:
+        self._parent = parent
+        self._calls: Counter[str] = Counter()
+
+    def next(self, name: str) -> str:
+        path = f"{self._parent}/{name.replace('/', '-')}"
+        self._calls[path] += 1
+        return path if self._calls[path] == 1 else f"{path}#{self._calls[path]}"
+
+    def handoff(self, step: Step) -> Step:
+        """A tool step that turns out to be the report of a sub-agent of which nothing else is known."""
+        task, path = principal(step.input), self.next(step.name)
+        return replace(step, kind="handoff", input=task, agent=path, gap=step.gap or UNSEEN_AGENT)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Session:
+    """A sub-agent's conversation that was recorded apart from its parent's."""
+
+    name: str
+    steps: list[Step]
+    """Read as if it were the main agent: its task is a `user` step, and its report the `answer`."""
+
+    @property
+    def report(self) -> str:
+        return self.steps[-1].output.strip() if self.steps and self.steps[-1].kind == "answer" else ""
+
+
+def nest(steps: list[Step], sessions: list[Session]) -> list[Step]:
+    """A session goes with the result that holds its report, or else with the next call to an agent of its name."""
+    if not sessions:
+        return steps
+    left, paired = list(sessions), dict[str, Session]()
+    for by_report in (True, False):
+        for step in steps:
+            if step.kind in ("tool", "handoff") and step.id not in paired:
+                found = (s for s in left if s.name == step.name and (not by_report or _returned(s, step)))
+                if session := next(found, None):
+                    paired[step.id] = session
+                    left.remove(session)
+
+    paths = Paths()
+    has_answer = bool(steps) and steps[-1].kind == "answer"
+    nested: list[Step] = []
+    for step in steps[: len(steps) - has_answer]:
+        if step.id in paired or step.kind == "handoff":
+            step = replace(step, agent=paths.next(step.name))
+        if session := paired.get(step.id):
+            nested += _moved(session, step.agent)
+            task = step.input if step.kind == "handoff" else principal(step.input)
+            gap = "" if step.gap == UNSEEN_AGENT else step.gap
+            step = replace(step, kind="handoff", input=task, gap=gap, start_ns=step.end_ns)
+        nested.append(step)
+    for session in left:  # The parent's history was rolled back, or the log ends here. What its tools returned stands.
+        nested += _moved(session, paths.next(session.name))
+    return nested + steps[len(steps) - has_answer :]
+
+
+def _returned(session: Session, step: Step) -> bool:
+    return bool(session.report) and session.report in step.output
+
+
+def _moved(session: Session, path: str) -> list[Step]:
+    return [
+        replace(step, agent=path + step.agent.removeprefix("main"), kind="llm" if step.kind == "answer" else step.kind)
+        for step in session.steps
+        if step.kind != "user" or step.name == "system"
+    ]
