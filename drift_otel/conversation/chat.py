@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from drift_otel.conversation import delegation, messages, miro
-from drift_otel.conversation.messages import Call, Message, Result, principal
+from drift_otel.conversation.messages import ANSWERING, Call, Message, Result, principal
 from drift_otel.conversation.values import by_name, mapping, parsed, text
 from drift_otel.errors import InputError
 from drift_otel.model.run import Run, Step
@@ -14,24 +14,44 @@ _WRITTEN_CALL = re.compile(r"<(use_mcp_tool|tool_call)>((?:[^<]++|<(?!/?\1>))*)<
 _WRITTEN_RESULT = re.compile(r"<(tool_response|tool_result)>((?:[^<]++|<(?!/?\1>))*)</\1>")
 _ACTION = re.compile(r"^Action(?: \d+)?: *([\w.-]+)(?:\s*+Action Input:)?(.*+)\s*+\Z", re.MULTILINE)
 _OBSERVATION = re.compile(r"\s*+Observation(?: \d+)?:")
+_STOP = re.compile(r"###[A-Z-]+###\s*\Z")
+"""How a simulated user ends a conversation."""
+_GOODBYE = re.compile(
+    r"\b(?:thanks|thank you|thx|(?:good)?bye|cheers|that(?:'s|’s| is| will be) all|gracias|merci|danke|obrigad[oa])\b"
+    r"|谢谢|再见|ありがとう|спасибо",
+    re.IGNORECASE,
+)
 _DOCUMENTS = ("document", "search_result")
 
 
-def run_of(run_id: str, listed: Iterable[object]) -> Run:
-    """A whole conversation. Its steps' ids are the messages' indices."""
-    steps = Conversation().whole((str(index), message) for index, message in enumerate(read_all(listed)))
-    return finished(Run(run_id, tuple(steps)))
+def run_of(run_id: str, listed: Iterable[object], system: Iterable[object] = ()) -> Run:
+    """A whole conversation, after a system prompt that was kept apart. Its steps' ids are the messages' indices."""
+    told = [Step("system", "user", message.text, name="system") for message in read_all(system)]
+    return finished(Run(run_id, (*told, *steps_of(listed))))
+
+
+def steps_of(listed: Iterable[object], prefix: str = "") -> list[Step]:
+    """A user's goodbye at the end is left out, so that the reply before it is the answer."""
+    found = read_all(listed)
+    while found and _is_goodbye(found[-1]) and any(message.role == "assistant" for message in found):
+        found.pop()
+    return Conversation().whole((f"{prefix}{index}", message) for index, message in enumerate(found))
 
 
 def finished(run: Run) -> Run:
-    """A run that was read, with its turns counted. A turn begins where the user speaks after the agent has."""
+    """A run that was read, with its turns counted and a note on each thing in it that was not understood.
+
+    A turn begins where the user speaks after the agent has.
+    """
+    unknown = dict.fromkeys(step.gap for step in run.steps if step.gap.startswith(messages.UNKNOWN))
+    notes = (*run.notes, *(f"Part of the record was not read: {gap}." for gap in list(unknown)[:10]))
     steps, turn, has_replied = [], 0, False
     for step in run.steps:
         if has_replied and step.sets_task:
             turn, has_replied = turn + 1, False
         has_replied = has_replied or step.kind == "llm"
         steps.append(replace(step, turn=turn) if turn else step)
-    return replace(run, steps=tuple(steps))
+    return Run(run.id, tuple(steps), notes)
 
 
 def read_all(listed: Iterable[object]) -> list[Message]:
@@ -60,10 +80,11 @@ def written_calls(said: str) -> tuple[str, list[Call]]:
 def final_words(message: Message) -> str | None:
     """The answer that a model's message gives, or None if it asks for a tool."""
     calls = message.calls + written_calls(message.text)[1]
-    if final := next((call for call in calls if call.name == "final_answer"), None):
+    if final := next((call for call in calls if call.name in ANSWERING), None):
         return principal(final.arguments)
-    is_hosted = message.results and message.text
-    return None if (message.calls and not is_hosted) or _ends_in_call(message) else message.text
+    answered = {result.call_id for result in message.results if message.text}
+    is_waiting = any(call.id not in answered for call in message.calls)
+    return None if is_waiting or _ends_in_call(message) else messages.without_thinking(message.text)
 
 
 class Conversation:
@@ -74,7 +95,7 @@ class Conversation:
         self._waiting: dict[str, tuple[str, Call]] = {}
         """The calls without a result, by their ids, each with the id for a step that says so."""
         self._written: list[Call] = []
-        self._expects_result = False
+        self._expects_result = self._heard_anonymous = False
         self.sub_agents = delegation.Paths(agent)
 
     def whole(self, listed: Iterable[tuple[str, Message]]) -> list[Step]:
@@ -86,14 +107,14 @@ class Conversation:
             if message.role == "assistant":
                 said = final_words(message)
                 answer = None if said is None else replace(taken[-1], kind="answer", output=said)
-            elif message.role != "system" and any(step.name != "final_answer" for step in taken):
+            elif message.role != "system" and any(step.name not in ANSWERING for step in taken):
                 answer = None
         if answer is None:
             return steps
         lost = [
             self._tool_step(step_id, call, Result("", "", gap=messages.NO_RESULT))
             for step_id, call in self._waiting.values()
-            if call.name != "final_answer"
+            if call.name not in ANSWERING
         ]
         return [*(step for step in steps if step.id != answer.id), *lost, answer]
 
@@ -110,10 +131,14 @@ class Conversation:
         self._expects_result = bool(self._written) and (_ends_in_call(message) or "<use_mcp_tool>" in message.text)
         if not self._written and (action := _ACTION.search(said[-2000:])):
             self._written = [Call("", action[1], action[2].strip())]
+        if self._heard_anonymous:  # Without ids or names, one message may hold the results of all the calls.
+            self._waiting = {key: waiting for key, waiting in self._waiting.items() if waiting[1].id}
+            self._heard_anonymous = False
         for number, call in enumerate(message.calls):
             own_id = f"{step_id}.call{number}"
             self._waiting[call.id if call.id and call.id not in self._waiting else own_id] = own_id, call
-        return [*map(self._step, message.results), Step("", "llm", said, agent=self.agent, gap=message.gap)]
+        preamble = [Step("", "llm", message.preamble, agent=self.agent)] if message.preamble else []
+        return [*preamble, *map(self._step, message.results), Step("", "llm", said, agent=self.agent, gap=message.gap)]
 
     def _heard(self, message: Message) -> list[Step]:
         said, results = message.text, message.results
@@ -148,12 +173,12 @@ class Conversation:
     def _step(self, result: Result) -> Step:
         call = self._call_for(result)
         name = miro.tool_name(call.name or result.name)
-        if name == "final_answer":
+        if name in ANSWERING:
             return Step("", "llm", name=name, agent=self.agent)
         step = self._tool_step("", replace(call, name=name), result)
         if result.text == miro.OMITTED:
             step = replace(step, output="", gap="its result was left out to save tokens")
-        is_report = delegation.is_agent(name, call.arguments) and not result.error
+        is_report = (result.is_report or delegation.is_agent(name, call.arguments)) and not result.error
         return self.sub_agents.handoff(step) if is_report else step
 
     def _tool_step(self, step_id: str, call: Call, result: Result) -> Step:
@@ -172,12 +197,23 @@ class Conversation:
         )
 
     def _call_for(self, result: Result) -> Call:
+        if result.gap and result.name and not result.call_id and not result.text:  # Something that we cannot see.
+            return Call("", "", "")
+        self._heard_anonymous = not result.call_id and not result.name
         if result.call_id in self._waiting:
             return self._waiting.pop(result.call_id)[1]
         for key, (_, call) in self._waiting.items():
             if call.id == result.call_id if call.id and result.call_id else result.name in ("", call.name):
                 return self._waiting.pop(key)[1]
         return self._written.pop(0) if self._written else Call("", "", "")
+
+
+def _is_goodbye(message: Message) -> bool:
+    if message.role != "user" or message.results or message.gap:
+        return False
+    said = message.text
+    is_polite = len(said) < 300 and "?" not in said and "？" not in said and _GOODBYE.search(said) is not None
+    return is_polite or _STOP.search(said[-100:]) is not None
 
 
 def _ends_in_call(message: Message) -> bool:

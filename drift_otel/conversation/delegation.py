@@ -40,7 +40,7 @@ def is_agent_loop(roles: Sequence[str]) -> bool:
 
 def is_agent_span(attributes: Mapping[str, object], *, runs_tools: bool, has_own_task: bool) -> bool:
     """Frameworks also call "agent" one turn of the model, and each party to a conversation that is passed on."""
-    if "langgraph_node" in text(attributes.get("metadata")):
+    if any("langgraph_node" in said for said in (text(attributes.get("metadata")), *attributes)):
         return runs_tools
     return has_own_task or "gen_ai.operation.name" in attributes
 

@@ -1,10 +1,12 @@
-"""One chat message, from any dialect: OpenAI's Chat Completions and Responses, Anthropic's, or OTel's GenAI parts."""
+"""One chat message, from any provider or framework. What is not understood in it is stated as a gap."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
+from drift_otel.conversation import spellings
 from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
 from drift_otel.errors import InputError
 from drift_otel.text.lexicon import pattern
@@ -12,14 +14,31 @@ from drift_otel.text.lexicon import pattern
 REDACTED = "its content was redacted"
 NO_RESULT = "its result is not in the record"
 HOSTED = "the provider ran this tool and kept its result to itself"
+UNKNOWN = "drift-otel does not know"
+"""How the gap for an unknown role, item or part begins."""
 
+ANSWERING = ("final_answer", "final_result")
+"""The tools through which smolagents and Pydantic AI take an answer."""
+IS_REPORT = "drift.is_report"
+"""The key by which a format marks a tool's message that it knows to be a sub-agent's report."""
+
+_MEDIA_GAP = "it holds an image, a sound or a file, which is not read"
+_HELD_ELSEWHERE = {
+    "compaction": "earlier turns were compacted into a summary",
+    "item_reference": "it refers to an item that the provider holds and we do not",
+}
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "tool-call"), "assistant"),
-    **dict.fromkeys(("tool", "function", "tool-response", "ipython", "observation"), "tool"),
+    **dict.fromkeys(("assistant", "ai", "model", "gpt", "tool-call", "tool_call", "function_call"), "assistant"),
+    **dict.fromkeys(("tool", "function", "tool-response", "tool_response", "ipython", "observation"), "tool"),
 }
 _MEDIA = re.compile(r"image|audio|video|file|blob|uri|document|screenshot")
+_NO_CONTENT = re.compile(r"thinking|reasoning|^step-start$|^source|_list_tools$|^mcp_approval|^additional_tools$", re.I)
+_ITEM = re.compile(r"reasoning|program|compaction|item_reference|mcp_approval_\w+|\w+_(?:call|output|list_tools)")
+_STATUS_ONLY = {"type", "status", "sources"}
+_THINKING = re.compile(r"(?<!`)<(think|thinking)>.*?(?:</\1>|(?=<answer>)|\Z)", re.DOTALL)
+_END_OF_THINKING = re.compile(r"(?<!`)</think>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +56,8 @@ class Result:
     error: bool = False
     gap: str = ""
     sources: tuple[str, ...] = ()
+    is_report: bool = False
+    """Whether the record says that a sub-agent returned it."""
 
 
 @dataclass(slots=True)
@@ -48,37 +69,53 @@ class Message:
     results: list[Result] = field(default_factory=list)
     """In an assistant's message, the results of tools that the provider ran."""
     gap: str = ""
+    preamble: str = ""
+    """What the model wrote before the last of those results. It is no part of an answer."""
 
 
 def is_message(value: object) -> bool:
-    record = mapping(value)
-    return "messages" not in record and ("role" in record or _is_item(record))
+    record = spellings.message(mapping(value))
+    return "messages" not in record and ("role" in record or _ITEM.fullmatch(text(record.get("type"))) is not None)
+
+
+def has_known_role(value: object) -> bool:
+    return text(spellings.message(mapping(value)).get("role")).strip().lower() in _ROLES
 
 
 def read(raw: object) -> Message:
     """Raises InputError for what is not a message."""
     if not isinstance(raw, dict):
         raise InputError("it is not an object")
-    if "role" not in raw and _is_item(raw):
+    raw = spellings.message(raw)
+    named = text(first(raw, "role", "type")).strip().lower()
+    if not named:
+        raise InputError("it has no role")
+    if first(raw, "role") is None and (_ITEM.fullmatch(named) or named not in _ROLES):
         return _item(raw)
-    named = text(first(raw, "role", "type"))
-    role = _ROLES.get(named.strip().lower())
-    if role is None:
-        raise InputError(f"its role {named[:40]!r} is unknown" if named else "it has no role")
+    if (role := _ROLES.get(named)) is None:
+        return Message("tool", results=[_unknown("role", named)])
 
-    message = _content(role, first(raw, "content", "parts", "refusal"))
+    content = first(raw, "content", "parts", "refusal")
+    if named in ("function_call", "tool_call") and isinstance(content, str):
+        written = parsed(without_thinking(content))
+        content = [{**mapping(call), "type": "tool_call"} for call in sequence(written) or [written]]
+    message = _content(role, content, are_parts=role != "tool" or "parts" in raw)
+    known = {call.id for call in message.calls if call.id}  # LangChain lists a call both here and among the parts.
     for call in map(mapping, [*sequence(raw.get("tool_calls")), *filter(None, [raw.get("function_call")])]):
-        message.calls.append(_call(call.get("id"), mapping(first(call, "function", "custom")) or call))
+        if text(call.get("id")) not in known:
+            message.calls.append(_call(call.get("id"), mapping(first(call, "function", "custom")) or call))
     if role == "tool" and not message.results:
         gap = message.gap or ("" if "content" in raw or "parts" in raw else NO_RESULT)
         failed = raw.get("is_error") is True or raw.get("status") == "error"
         result = Result(text(raw.get("tool_call_id")), message.text, text(raw.get("name")), failed, gap)
-        return Message(role, results=[result])
+        return Message(role, results=[replace(result, is_report=raw.get(IS_REPORT) is True)])
+    if first(mapping(first(raw, "grounding_metadata", "groundingMetadata")), "grounding_chunks", "groundingChunks"):
+        message.results.append(Result("", "", "google_search", gap=HOSTED))
     return message
 
 
 def readable(listed: Iterable[object]) -> list[Message]:
-    """The messages among the items. Left out are references to stored items, and roles of one provider's own."""
+    """The messages among the items."""
     found = []
     for raw in listed:
         with suppress(InputError):
@@ -86,11 +123,33 @@ def readable(listed: Iterable[object]) -> list[Message]:
     return found
 
 
+def sent(request: Json) -> list[object]:
+    """The messages in a request to a model, without the system prompt that some providers take apart."""
+    listed = parsed(first(request, "messages", "contents", "input", "prompt"))
+    return [{"role": "user", "content": listed}] if isinstance(listed, str) else _unbatched(listed)
+
+
+def instructions(request: Json) -> list[object]:
+    """That system prompt, as a message."""
+    named = "system_instruction", "systemInstruction"
+    given = first(request, "system", "instructions", *named) or first(mapping(request.get("config")), *named)
+    return [{"role": "system", "content": mapping(given).get("parts", given)}] if given else []
+
+
 def replies(response: Json) -> list[object]:
-    """The messages in a provider's response."""
-    if choices := sequence(response.get("choices")):
-        return [mapping(choices[0]).get("message")]
-    return [response] if "role" in response else list(filter(is_message, sequence(response.get("output"))))
+    """The messages in a provider's response, or in LangChain's."""
+    if choices := _unbatched(first(response, "choices", "candidates", "generations")):
+        response = mapping(choices[0])
+        if "text" in response and not response.get("message"):
+            return [{"role": "assistant", "content": response["text"]}]
+    if "parts" in (content := mapping(response.get("content"))):
+        return [{**response, "content": None, "role": "assistant", "parts": content["parts"]}]
+    if choices or is_message(response.get("message")):
+        return list(filter(None, [response.get("message")]))
+    if is_message(response):
+        return [response]
+    items = sequence(response.get("output"))
+    return list(items) if any(map(is_message, items)) else []
 
 
 def principal(arguments: str) -> str:
@@ -104,42 +163,73 @@ def is_redacted(content: str) -> bool:
     return pattern("redacted").match(content) is not None
 
 
-def _is_item(record: Json) -> bool:
-    kind = text(record.get("type"))
-    return kind == "reasoning" or kind.endswith(("_call", "_call_output", "_list_tools"))
+def without_thinking(said: str) -> str:
+    """Some chat templates write the opening tag themselves, so that a reply has only the closing one."""
+    if "think" not in said:
+        return said
+    rest = _END_OF_THINKING.split(_THINKING.sub("", said))[-1]
+    return said if rest == said else rest.strip()
+
+
+def _unbatched(value: object) -> list[object]:
+    """LangChain puts a call's messages, and its replies, in a batch of one."""
+    listed = sequence(value)
+    return listed[0] if len(listed) == 1 and isinstance(listed[0], list) else listed
+
+
+def _unknown(what: str, name: str) -> Result:
+    return Result("", "", name[:40], gap=f'{UNKNOWN} the {what} "{name[:40]}"')
 
 
 def _item(raw: Json) -> Message:
     """An item of the Responses API that is not a message."""
     kind, call_id = text(raw["type"]), text(first(raw, "call_id", "id"))
     if kind.endswith("_output"):
-        return Message("tool", results=[_result(call_id, raw.get("output"))])
-    if not kind.endswith("_call"):
+        return Message("tool", results=[_result(call_id, first(raw, "output", "result", "tools"))])
+    if _NO_CONTENT.search(kind):
         return Message("assistant")
+    if not kind.endswith("_call") and kind != "program":
+        gap = _HELD_ELSEWHERE.get(kind)
+        return Message("system", results=[Result("", "", kind, gap=gap) if gap else _unknown("item type", kind)])
     call = _call(call_id, {"name": kind.removesuffix("_call"), **raw})
     if "call_id" in raw:
         return Message("assistant", calls=[call])
     output = first(raw, "output", "outputs", "results", "error")
     failed = bool(raw.get("error")) or raw.get("status") == "failed"
     gap = HOSTED if output is None and not failed else ""
-    return Message("assistant", calls=[call], results=[Result(call_id, text(output), error=failed, gap=gap)])
+    sources = _addresses(mapping(raw.get("action")).get("sources"))
+    return Message("assistant", calls=[call], results=[Result(call_id, text(output), "", failed, gap, sources)])
+
+
+def _addresses(listed: object) -> tuple[str, ...]:
+    return tuple(text(entry["url"]) for entry in map(mapping, sequence(listed)) if entry.get("url"))
 
 
 def _call(call_id: object, body: Json) -> Call:
-    arguments = first(body, "arguments", "input", "args", "action", "queries", "code")
-    return Call(text(call_id), text(body.get("name")), text(arguments))
+    arguments = first(body, "arguments", "input", "args", "action", "queries", "code", "server_tool_call")
+    return Call(text(call_id), text(first(body, "name", "function", "function_name")), text(arguments))
 
 
 def _result(call_id: object, content: object, error: bool = False) -> Result:
-    inner = _content("tool", content)
+    inner = _content("tool", content, are_parts=False)
     body = "\n\n".join(filter(None, [inner.text, *(result.text for result in inner.results)]))
-    return Result(text(call_id), body, error=error, gap=inner.gap)
+    sources = tuple(source for result in inner.results for source in result.sources)
+    return Result(text(call_id), body, error=error, gap=inner.gap, sources=sources)
 
 
-def _content(role: str, content: object) -> Message:
-    message = Message(role)
-    if isinstance(content, list) and all(isinstance(part, str) or "type" in mapping(part) for part in content):
-        message.text = "\n".join(filter(None, [_take(message, part) for part in content]))
+def _content(role: str, content: object, are_parts: bool) -> Message:
+    """Unless `are_parts`, a list of objects without a "type" is data."""
+    message, listed = Message(role), sequence(content)
+    parts = [spellings.part(p) if are_parts or isinstance(p, str) or "type" in mapping(p) else None for p in listed]
+    if isinstance(content, list) and (all(parts) or (are_parts and any(parts))):
+        pieces: list[str] = []
+        for raw, part in zip(listed, parts, strict=True):
+            held = len(message.results)
+            if said := _take(message, part or {"type": next(iter(mapping(raw)), "value"), "value": raw}):
+                pieces.append(said)
+            elif role == "assistant" and any(not result.gap.startswith(UNKNOWN) for result in message.results[held:]):
+                message.preamble, pieces = "\n".join(filter(None, [message.preamble, _joined(pieces)])), []
+        message.text = _joined(pieces) if role == "assistant" else "\n".join(pieces)
     else:
         message.text = text(content)
     if is_redacted(message.text):
@@ -147,32 +237,62 @@ def _content(role: str, content: object) -> Message:
     return message
 
 
-def _take(message: Message, part: str | Json) -> str:
+def _joined(pieces: list[str]) -> str:
+    """A provider may cut a model's sentence into blocks, as Anthropic does at each citation."""
+    ends = [before[-1] in ".!?:。" and after[0].isupper() for before, after in pairwise(pieces)]
+    return "".join(piece + "\n" * is_end for piece, is_end in zip(pieces, [*ends, False], strict=False))
+
+
+def _take(message: Message, part: Json) -> str:
     """Adds a part's calls, results or gap to the message, and returns its text."""
-    if isinstance(part, str):
-        return part
     kind = text(part["type"])
     if kind in ("text", "input_text", "output_text", "refusal"):
         for cited in map(mapping, sequence(part.get("citations"))):
             if cited.get("type") == "web_search_result_location":  # The provider's excerpt, not the model's.
                 excerpt = {"title": cited.get("title"), "url": cited.get("url"), "text": cited.get("cited_text")}
-                message.results.append(Result("", text(excerpt), "web_search"))
-        return text(first(part, "text", "content", "refusal"))
+                message.results.append(Result("", text(excerpt), "web_search", sources=_addresses([cited])))
+        return text(first(part, "text", "content", "value", "refusal"))
     if kind.endswith(("tool_use", "tool_call")):
         message.calls.append(_call(part.get("id"), part))
-    elif kind == "web_search_tool_result":
-        message.results.append(Result(text(part.get("tool_use_id")), "", gap=HOSTED))
+        if "result" in part:  # Inspect and the AI SDK keep a result with its call.
+            message.results.append(_result_part(part, is_hosted=True))
     elif kind.endswith(("tool_result", "tool_call_response")):
-        body = first(part, "content", "response", "result")
-        message.results.append(_result(first(part, "tool_use_id", "id"), body, part.get("is_error") is True))
-    elif kind == "search_result" or (kind == "document" and mapping(part.get("source")).get("type") == "text"):
-        body = _content("tool", part.get("content") or mapping(part.get("source")).get("data")).text
+        message.results.append(_result_part(part, is_hosted=message.role == "assistant"))
+    elif kind == "search_result" or mapping(part.get("source")).get("type") in ("text", "content"):
+        held = part.get("content") or first(mapping(part.get("source")), "data", "content")
         title = f"Title: {text(part['title'])}\n" if part.get("title") else ""
-        message.results.append(Result("", title + body, kind))
-    elif message.role == "assistant":
-        pass  # Thinking, or something drawn: neither is a claim.
-    elif _MEDIA.search(kind) and ("source" in part or "data" in part or kind in part or kind.startswith("input_")):
-        message.gap = "it holds an image, a sound or a file, which is not read"
-    else:
-        return text(part)  # A tool's own record that happens to have a "type".
+        sources = (part["source"],) if isinstance(part.get("source"), str) else ()
+        message.results.append(Result("", title + _result("", held).text, kind, sources=sources))
+    elif message.role == "tool":
+        if not _MEDIA.search(kind) or not (part.keys() & {"source", "data", kind} or kind.startswith("input_")):
+            return text(part)  # A tool's own record that happens to have a "type".
+        message.gap = _MEDIA_GAP
+    elif _ITEM.fullmatch(kind):  # LangChain keeps the Responses API's items as parts.
+        item = _item(part)
+        message.calls += item.calls
+        message.results += item.results
+    elif _MEDIA.search(kind):
+        message.gap = message.gap if message.role == "assistant" else _MEDIA_GAP  # What a model draws is no claim.
+    elif not _NO_CONTENT.search(kind):
+        unknown = _unknown("part type", kind)
+        if message.role != "assistant":
+            message.gap = unknown.gap
+            return text(part)
+        message.results.append(unknown)
+        if isinstance(first(part, "text", "content", "value"), str):  # These may be words of the answer.
+            message.gap = unknown.gap
     return ""
+
+
+def _result_part(part: Json, is_hosted: bool) -> Result:
+    call_id = text(first(part, "tool_use_id", "tool_call_id", "id"))
+    body = first(part, "content", "response", "result", "output", "server_tool_call_response")
+    fields = mapping(parsed(body) if is_hosted else body)
+    failed = part.get("is_error") is True or part.get("status") == "error" or bool(part.get("error"))
+    failed = failed or text(fields.get("type")).endswith("_error")
+    if fields.get("type") == "web_fetch_result":
+        return replace(_result(call_id, [fields.get("content")]), sources=_addresses([fields]))
+    is_sealed = part["type"] == "web_search_tool_result" or (is_hosted and '"encrypted_content"' in text(body))
+    if not failed and (is_sealed or (is_hosted and (body is None or (fields and fields.keys() <= _STATUS_ONLY)))):
+        return Result(call_id, "", gap=HOSTED, sources=_addresses(fields.get("sources", body)))
+    return replace(_result(call_id, body, failed), name=text(part.get("name")))

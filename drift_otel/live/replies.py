@@ -72,7 +72,11 @@ def said(value: object) -> tuple[str, str]:
 
 
 def is_conversation(value: object) -> bool:
-    return isinstance(value, list | tuple) and any(_get(item, "role") for item in value[:50])
+    if not isinstance(value, list | tuple):
+        return False
+    from drift_otel.conversation.messages import has_known_role
+
+    return any(has_known_role({name: _get(item, name) for name in ("role", "type", "content")}) for item in value[:50])
 
 
 def read(sent: object) -> "list[Message]":

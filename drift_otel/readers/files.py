@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from pathlib import Path
 
+from drift_otel.conversation import messages
 from drift_otel.conversation.values import Json
 from drift_otel.errors import InputError
 from drift_otel.export.steps import is_ours
 from drift_otel.model.run import Run
 from drift_otel.readers import formats
-from drift_otel.readers.formats import Format, Found
+from drift_otel.readers.formats import Foreign, Format, Found
 from drift_otel.readers.records import NotJson, Record, Source, name_of, records
 from drift_otel.readers.traces.assemble import runs_from
-from drift_otel.readers.traces.dialects import role_of
+from drift_otel.readers.traces.dialects import role_of, why_no_run
 from drift_otel.readers.traces.spans import RawSpan
 from drift_otel.text.secrets import scrub
 
@@ -34,10 +35,6 @@ class _Spans:
 
     name: str
     spans: list[RawSpan]
-
-
-class _Unknown(InputError):
-    """Sound JSON, in none of our formats."""
 
 
 def load(*sources: Source) -> Iterator[Run]:
@@ -112,7 +109,7 @@ def _folder(folder: Path) -> Iterator[Found | _Spans | Skipped | InputError]:
             continue
         items, foreign = _file(path), list[InputError]()
         for item in items:
-            if not isinstance(item, NotJson | _Unknown):
+            if not isinstance(item, NotJson | Foreign):
                 yield from (*foreign, item)
                 yield from items
                 break
@@ -132,15 +129,14 @@ def _file(source: Source) -> Iterator[Found | _Spans | InputError]:
         count += 1
         if isinstance(item, Found):
             yield replace(item, run=_printable(item.run, f"{Path(name).name}#{count}"))
-        elif not isinstance(item, _Unknown) or (unknown := unknown + 1) <= 10:
+        elif not isinstance(item, Foreign) or (unknown := unknown + 1) <= 10:
             yield item
     if unknown > 10:
-        yield _Unknown(f"{name}: {unknown - 10:,} more records are in no known format")
+        yield Foreign(f"{name}: {unknown - 10:,} more records are in no known format")
     if any(role_of(span) or is_ours(span.attributes) for span in spans):
         yield _Spans(name, spans)
     elif spans:
-        conventions = "the GenAI, OpenInference or OpenLLMetry conventions"
-        yield _Unknown(f"{name}: the trace has no span of an agent, a model or a tool in {conventions}")
+        yield Foreign(f"{name}: {why_no_run(spans)}")
 
 
 def _items(source: Source) -> Iterator[Found | RawSpan | InputError]:
@@ -148,22 +144,33 @@ def _items(source: Source) -> Iterator[Found | RawSpan | InputError]:
     broken: list[InputError] = []
 
     def sound() -> Iterator[Record]:
-        for record in records(source):
+        for record in records(source, [pattern for form in formats.known() for pattern in form.archived]):
             if isinstance(record, InputError):
                 broken.append(record)
             else:
                 yield record
 
-    for form, stretch in groupby(sound(), _format_of):
-        for item in form.read(stretch) if form else (_Unknown(f"{r.place}: {_what_it_is(r.value)}") for r in stretch):
+    for form, stretch in groupby(sound(), _Detector()):
+        for item in form.read(stretch) if form else (Foreign(f"{r.place}: {_what_it_is(r.value)}") for r in stretch):
             yield from broken
             broken.clear()
             yield item
     yield from broken
 
 
-def _format_of(record: Record) -> Format | None:
-    return next((form for form in formats.known() if form.recognises(record.value)), None)
+class _Detector:
+    """Tells the format of each of a file's records in turn."""
+
+    def __init__(self) -> None:
+        self._format: Format | None = None
+        self._last: Json = {}
+
+    def __call__(self, record: Record) -> Format | None:
+        if form := next((form for form in formats.known() if form.recognises(record.value)), None):
+            self._format, self._last = form, record.value
+        elif self._format and not self._format.follows(record.value, self._last):
+            self._format = None
+        return self._format
 
 
 def _printable(run: Run, default_id: str) -> Run:
@@ -173,8 +180,8 @@ def _printable(run: Run, default_id: str) -> Run:
 
 
 def _what_it_is(record: Json) -> str:
-    if "schema_version" in record and "decision" in record:
-        return "this is a report, not a run"
     keys = ", ".join(key[:30] for key in list(record)[:6]) or "none"
-    names = ", ".join(form.name for form in formats.known())
-    return f"the record is in none of the formats that are read: {names} (its keys: {keys})"
+    names = ", ".join(form.name for form in formats.known() if form.name)
+    if messages.replies(record):
+        return f'this is a model\'s response alone (its keys: {keys}); put it under "response", beside its "request"'
+    return f'the record (its keys: {keys}) is in no known format: {names}. The simplest is {{"messages": [...]}}'

@@ -7,9 +7,11 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from drift_otel.conversation.values import MOST_DEPTH, is_too_deep
@@ -48,22 +50,68 @@ def name_of(source: Source) -> str:
     return "standard input" if source == "-" else os.fspath(source)
 
 
-def records(source: Source) -> Iterator[Record | InputError]:
-    """Reads JSON Lines, a JSON array or documents end to end, gzipped or not."""
+def records(source: Source, archived: Sequence[str] = ()) -> Iterator[Record | InputError]:
+    """Reads JSON Lines, a JSON array or documents end to end, gzipped or not.
+
+    Of a zip archive, the members that match one of the glob patterns in `archived` are read.
+    """
     name = name_of(source)
     try:
         data, is_cut = _unpacked(_contents(source))
+        if data.startswith(b"PK\x03\x04"):
+            yield from _members(data, name, archived)
+            return
         content = data.decode(json.detect_encoding(data), "surrogateescape")
     except (OSError, ValueError, zlib.error) as error:
         yield InputError(f"{name}: {getattr(error, 'strerror', None) or error}")
         return
+    if data.startswith(b"PAR1"):
+        yield NotJson(f"{name}: the file is Parquet; save its rows as JSON Lines")
+        return
     del data
     if not _JSON.search(content, 0, 2**20):
-        yield NotJson(f"{name}: the file is {'not JSON' if content.strip() else 'empty'}")
+        cause = "not JSON; save the log as JSON or JSON Lines" if content.strip() else "empty"
+        yield NotJson(f"{name}: the file is {cause}")
         return
     yield from _split(content, name)
     if is_cut:
         yield InputError(f"{name}: the gzip stream is cut short")
+
+
+def _members(data: bytearray, name: str, patterns: Sequence[str]) -> Iterator[Record | InputError]:
+    if sys.version_info >= (3, 14):
+        import zipfile
+
+        from compression.zstd import ZstdError
+    else:  # Inspect packs with Zstandard.
+        from backports.zstd import ZstdError, zipfile
+
+    faults = (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, RuntimeError)
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+    except faults:
+        raise InputError("the zip archive is damaged or cut short") from None
+    members = {m.filename: m for m in archive.infolist() if any(fnmatchcase(m.filename, p) for p in patterns)}
+    if not members:
+        yield NotJson(f"{name}: the zip archive is no Inspect log with samples; unpack it, and audit the folder")
+    sizes = [member.file_size for member in members.values()]
+    _check_size(max(sizes, default=0), sum(sizes), len(data))
+    for member in members.values():
+        place = f"{name}/{member.filename[:200]}"
+        try:
+            with archive.open(member) as file:  # In small reads, since the stated size may be a lie.
+                content = b"".join(iter(partial(file.read, 4096), b"")).decode(errors="surrogateescape")
+        except faults as error:
+            yield InputError(f"{place}: it cannot be unpacked: {error}")
+        else:
+            yield from _split(content, place)
+
+
+def _check_size(largest: int, unpacked: int, packed: int) -> None:
+    if largest > MOST_BYTES:
+        raise InputError(f"the file unpacks to more than the limit of {MOST_BYTES >> 20} MB; split it")
+    if unpacked > max(_ALWAYS_UNPACKED, MOST_EXPANSION * packed):
+        raise InputError(f"the file unpacks to more than the limit of {MOST_EXPANSION} times its size")
 
 
 def _contents(source: Source) -> bytearray:
@@ -86,10 +134,7 @@ def _unpacked(data: bytearray) -> tuple[bytearray, bool]:
         try:
             while chunk := file.read1(2**20):
                 unpacked += chunk
-                if len(unpacked) > MOST_BYTES:
-                    raise InputError(f"the file unpacks to more than the limit of {MOST_BYTES >> 20} MB; split it")
-                if len(unpacked) > max(_ALWAYS_UNPACKED, MOST_EXPANSION * packed.tell()):
-                    raise InputError(f"the file unpacks to more than the limit of {MOST_EXPANSION} times its size")
+                _check_size(len(unpacked), len(unpacked), packed.tell())
         except EOFError:
             return unpacked, True
     return unpacked, False

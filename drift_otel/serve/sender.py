@@ -4,7 +4,9 @@ import asyncio
 import logging
 import os
 import random
+import ssl
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from google.protobuf.message import DecodeError
@@ -33,6 +35,30 @@ def traces_url(given: str) -> str:
     return url._replace(path=url.path.rstrip("/").removesuffix("/v1/traces") + "/v1/traces").geturl()
 
 
+def _setting(name: str) -> str:
+    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
+
+
+def _tls() -> ssl.SSLContext:
+    name = "CERTIFICATE"
+    try:
+        context = ssl.create_default_context(cafile=_setting(name) or None)
+        if own := _setting(name := "CLIENT_CERTIFICATE"):
+            context.load_cert_chain(own, _setting("CLIENT_KEY") or None, password="")
+    except OSError as error:
+        raise InputError(f"OTEL_EXPORTER_OTLP_{name} names {_setting(name)}, which cannot be used: {error}.") from None
+    return context
+
+
+def _proxy(url: str) -> str | None:
+    """Not aiohttp's `trust_env`, which also reads ~/.netrc and then refuses an Authorization header."""
+    address, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(address.netloc.rpartition("@")[2]):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
 class _Failure(Exception):
     def __init__(self, cause: str, asked_wait: int = 0) -> None:
         super().__init__(cause)
@@ -44,8 +70,8 @@ class Sender:
         self.failure = ""
         """Why the last export failed; empty if it did not."""
         self._spool, self._url = spool, url
-        given = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_HEADERS") or os.environ.get("OTEL_EXPORTER_OTLP_HEADERS", "")
-        self._headers = {**parse_env_headers(given, liberal=True), "content-type": PROTOBUF}
+        self._headers = {**parse_env_headers(_setting("HEADERS"), liberal=True), "content-type": PROTOBUF}
+        self._tls, self._proxy = _tls(), _proxy(url)
 
     async def run(self, stop: asyncio.Event) -> None:
         """Sends until `stop` is set and nothing is left."""
@@ -82,8 +108,15 @@ class Sender:
     async def _post(self, session: aiohttp.ClientSession, body: bytes) -> bool:
         """False if the fault lies in the body. Any other refusal, such as a wrong key, can be mended and is retried."""
         try:
-            async with session.post(self._url, data=body, allow_redirects=False) as response:
+            async with session.post(
+                self._url, data=body, allow_redirects=False, ssl=self._tls, proxy=self._proxy
+            ) as response:
                 reply = await response.read()
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = f"the certificate of {error.host} is not trusted ({error.certificate_error})"
+            raise _Failure(f"{cause}; see OTEL_EXPORTER_OTLP_CERTIFICATE") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise _Failure(f"the proxy answers {error.status}") from None
         except aiohttp.ClientConnectorError as error:
             raise _Failure(f"no connection to {error.host}:{error.port} ({error.os_error})") from None
         except (aiohttp.ClientError, TimeoutError) as error:

@@ -4,6 +4,7 @@ import logging
 import time
 import traceback
 from dataclasses import dataclass
+from functools import lru_cache
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.resources import Resource
@@ -20,6 +21,7 @@ from drift_otel.export.spans import export_report
 from drift_otel.model.report import Decision
 from drift_otel.model.run import Run
 from drift_otel.readers.traces.assemble import runs_from
+from drift_otel.readers.traces.dialects import role_of, why_no_run
 from drift_otel.readers.traces.spans import RawSpan
 from drift_otel.serve.limits import Limits
 from drift_otel.serve.spool import Trace
@@ -43,6 +45,11 @@ class Outcome:
     decisions: tuple[Decision, ...] = ()
     """One for each run in the trace."""
     request: bytes = b""
+
+
+@lru_cache(maxsize=1000)
+def _log_once(service: str, cause: str) -> None:
+    _log.warning("Traces such as one from the service %r get no verdict: %r", scrub(service), scrub(cause))
 
 
 class Verdicts:
@@ -79,6 +86,8 @@ class Verdicts:
 
     def _write(self, trace: Trace, spans: list[RawSpan], runs: list[Run], why_unchecked: str) -> Outcome:
         if not runs:
+            if not any(map(role_of, spans)):
+                _log_once(spans[0].service[:100], why_no_run(spans))
             return Outcome()
         by_id = {span.span_id: span for span in spans}
         top = by_id.get(trace.root) or min(spans, key=lambda span: span.start_ns)

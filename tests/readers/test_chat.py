@@ -18,6 +18,17 @@ from tests.readers.samples import (
     user,
 )
 
+FETCH = {"type": "server_tool_use", "id": "s", "name": "web_fetch", "input": {"url": "https://example.org"}}
+
+
+def fetched(source):
+    page = {"type": "web_fetch_result", "url": "https://example.org", "content": {"type": "document", "source": source}}
+    return {"type": "web_fetch_tool_result", "tool_use_id": "s", "content": page}
+
+
+def blocks(*texts):
+    return [{"type": "text", "text": text} for text in texts]
+
 
 def run_of(*listed):
     return to_run({"messages": [user(QUESTION), *listed]})
@@ -78,7 +89,15 @@ def test_final_answer_is_the_answer_and_no_evidence():
     assert outline(run) == [("user", "main", QUESTION), ("answer", "main", WRONG)]
 
 
-@pytest.mark.parametrize("ending", [[call()], [call(), returned(SOURCE)], [said(RIGHT), user("And who built it?")]])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [call()],
+        [call(), returned(SOURCE)],
+        [said(RIGHT), user("Thanks. And who built it?")],
+        [said(RIGHT), user("Go on.")],
+    ],
+)
 def test_a_log_that_breaks_off_has_no_answer(ending):
     assert report_on(run_of(*ending)).decision == "unchecked"
 
@@ -90,13 +109,84 @@ def test_a_log_that_breaks_off_has_no_answer(ending):
         [call(), returned("[REDACTED]")],
         [call(), returned([{"type": "image_url", "image_url": {"url": "data:,"}}])],
         [{"type": "web_search_call", "id": "w1", "status": "completed"}],
+        [said([{"type": "web_search_call", "id": "w1", "status": "completed"}])],
+        [said([FETCH, {"type": "tool_call_response", "id": "s", "result": {"status": "completed"}}])],
+        [said([FETCH, fetched({"type": "base64", "media_type": "application/pdf", "data": "JVBERi0x"})])],
+        [{"role": "model", "parts": [], "groundingMetadata": {"groundingChunks": [{"web": {}}]}}],
+        [{"type": "compaction", "encrypted_content": "x"}],
+        [said([{"type": "compaction", "content": WRONG}])],
+        [{"type": "item_reference", "id": "x"}],
     ],
 )
 def test_a_result_that_we_cannot_see_gives_unchecked_not_block(middle):
-    assert report_on(run_of(*middle, said(WRONG))).decision == "unchecked"
+    run = run_of(call(call_id="c0"), returned("Kelp grows fast.", "c0"), *middle, said(WRONG))
+    assert report_on(run).decision == "unchecked" and not run.notes
 
 
 def test_a_document_sent_with_the_question_is_evidence():
     document = {"type": "document", "source": {"type": "text", "data": SOURCE}}
     run = to_run({"messages": [user([document, {"type": "text", "text": QUESTION}]), said(RIGHT)]})
     assert (run.question, report_on(run).decision) == (QUESTION, "pass")
+
+
+@pytest.mark.parametrize("goodbye", ["Thanks, that is all.", "Bye!", "###STOP###", "好的，谢谢。"])
+def test_the_reply_before_a_goodbye_is_the_answer(goodbye):
+    run = run_of(call(), returned(SOURCE), said(WRONG), user(goodbye))
+    assert (run.question, run.answer.output) == (QUESTION, WRONG)
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        (f"<think>{WRONG}</think>\n{RIGHT}", RIGHT),
+        (f"{WRONG}\n</think>\n{RIGHT}", RIGHT),
+        (f"<think>{WRONG}", ""),
+        ("Its replies end with `</think>` at times.", "Its replies end with `</think>` at times."),
+        (blocks("The Orlen Lighthouse ", "opened in 18", "74", "."), RIGHT),
+        (blocks("It is 3.", "5 m tall.", "It is red."), "It is 3.5 m tall.\nIt is red."),
+    ],
+)
+def test_the_answer_is_what_the_user_was_told(reply, answer):
+    assert run_of(said(reply)).answer.output == answer
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        fetched({"type": "text", "data": SOURCE}),
+        {"type": "server_tool_call_response", "id": "s", "server_tool_call_response": SOURCE},
+        {"type": "server_tool_result", "tool_call_id": "s", "status": "success", "output": SOURCE},
+    ],
+)
+def test_a_hosted_tools_result_is_evidence_and_the_text_before_it_is_not_the_answer(result):
+    run = run_of(said([*blocks(WRONG), FETCH, result, *blocks(RIGHT)]))
+    assert [(step.kind, step.output) for step in run.steps[1:]] == [("llm", WRONG), ("tool", SOURCE), ("answer", RIGHT)]
+    assert run.steps[2].sources == (("https://example.org",) if "content" in result else ())
+
+
+def test_a_message_that_waits_for_a_tool_is_no_answer_though_a_hosted_tool_has_returned():
+    waiting = {"type": "tool_use", "id": "t", "name": "search", "input": {}}
+    assert run_of(said([FETCH, fetched({"type": "text", "data": SOURCE}), *blocks(RIGHT), waiting])).answer is None
+
+
+@pytest.mark.parametrize(
+    "unknown",
+    [{"role": "wizard", "content": SOURCE}, {"type": "wizard"}, said([{"type": "wizard"}]), user([{"type": "wizard"}])],
+)
+def test_what_is_not_understood_is_named_in_the_report(unknown):
+    doubtful = report_on(run_of(call(), returned("Kelp grows fast."), unknown, said(WRONG)))
+    supported = report_on(run_of(unknown, call(), returned(SOURCE), said(RIGHT)))
+    assert doubtful.decision == "unchecked" and '"wizard"' in doubtful.notes[0]
+    assert supported.decision == "pass" and '"wizard"' in supported.notes[0]
+
+
+@pytest.mark.parametrize(
+    "ending", [[said(RIGHT), {"role": "bot", "content": WRONG}], [said([*blocks(RIGHT), {"type": "x", "text": WRONG}])]]
+)
+def test_an_answer_that_may_be_in_what_is_not_understood_is_unchecked(ending):
+    assert report_on(run_of(call(), returned(SOURCE), *ending)).decision == "unchecked"
+
+
+def test_rows_of_a_tools_result_are_not_taken_for_parts():
+    rows = [{"text": "Orlen", "year": 1874}, {"text": "Brisk", "year": 1921}]
+    assert json.loads(run_of(call(), returned(rows)).steps[-1].output) == rows

@@ -7,8 +7,8 @@ import pytest
 from drift_otel import readers
 from drift_otel.errors import InputError
 from drift_otel.readers import Found, Skipped
+from tests.readers.logs import FORMATS
 from tests.readers.samples import (
-    FORMATS,
     RIGHT,
     WRONG,
     chat_log,
@@ -79,7 +79,14 @@ def test_a_telbench_record_keeps_its_spans(tmp_path):
         ('{"messages": [],}', "broken JSON at column"),
         ("INFO starting up", "expected a JSON object"),
         ('{"messages": "hello"}', '"messages" must be a list'),
-        ('{"messages": [{"role": "wizard"}]}', "message 0 cannot be read: its role 'wizard' is unknown"),
+        ('{"messages": [{"content": "hello"}]}', "message 0 cannot be read: it has no role"),
+        ('{"choices": [{"message": {"role": "assistant"}}]}', "a model's response alone"),
+        ('{"type": "system", "content": "", "parentUuid": null, "sessionId": "s"}', "a coding agent's transcript"),
+        ('{"version": 2, "eval": {"task": "t"}}', "has no samples"),
+        ('{"id": "t", "htmlPath": "/t", "observations": ["o1"]}', "without its observations"),
+        ('{"id": "r", "run_type": "chain", "outputs": {"output": "1874"}}', "export its child runs too"),
+        ('{"schema_version": "ATIF-v2.0"}', "only ATIF-v1 is read"),
+        ('{"context": {"trace_id": "a", "span_id": "b"}, "end_time": "2 March"}', "'2 March' is not in ISO 8601"),
         ('{"colour": "red"}', "its keys: colour"),
         ('{"schema_version": 1, "decision": "pass"}', "a report, not a run"),
         ('{"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "ab"}]}]}]}', 'it has no "spanId"'),
@@ -119,7 +126,15 @@ def test_a_gzip_stream_that_breaks_off_keeps_its_whole_records(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(b"", "empty"), (b"a,b\n1,2\n", "not JSON"), (b"[]", "no run"), (None, "No such file")]
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"a,b\n1,2\n", "not JSON"),
+        (b"[]", "no run"),
+        (b"PAR1", "Parquet"),
+        (b"PK\x03\x04", "cut short"),
+        (None, "No such file"),
+    ],
 )
 def test_a_file_without_runs_is_an_error(tmp_path, content, cause):
     if content is not None:
@@ -185,7 +200,7 @@ def test_runs_keep_the_order_of_their_paths(tmp_path):
 @pytest.mark.parametrize("name", FORMATS)
 def test_labels_never_enter_a_run(tmp_path, name):
     labels = {"ground_truth": "GOLD-ANSWER", "gold": {"answer": "GOLD-ANSWER"}, "label": "GOLD-ANSWER"}
-    (run,) = readers.load(save(tmp_path / "labelled", FORMATS[name](WRONG) | labels))
+    (run,) = readers.load(save(tmp_path / "labelled", FORMATS[name](WRONG) | labels | {"target": "GOLD-ANSWER"}))
     assert "GOLD" not in repr(run)
 
 

@@ -6,6 +6,7 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from pydantic import BaseModel
 
 import drift_otel as drift
 from drift_otel import config
@@ -59,3 +60,24 @@ def test_a_trace_without_full_content_names_the_setting(trace, tmp_path, content
 
 def test_a_trace_without_its_root_is_unchecked(trace, tmp_path):
     assert audited([span for span in trace("full")[1] if span.parent], tmp_path).decision == "unchecked"
+
+
+def test_a_history_of_langchain_messages_reads_like_one_of_dicts():
+    class Message(BaseModel, extra="allow"):
+        type: str
+        content: str
+
+    history = [
+        Message(type="human", content=QUESTION),
+        Message(type="ai", content="", tool_calls=[{"id": "c", "name": "search", "args": {}}]),
+        Message(type="tool", content=SOURCE, tool_call_id="c"),
+        Message(type="ai", content=WRONG),
+        Message(type="human", content="Are you sure?"),
+    ]
+    reports = []
+    drift.configure(judge="rules", on_report=reports.append)
+    try:
+        drift.agent(lambda messages: WRONG)(history)
+    finally:
+        config.reset()
+    assert [(report.question, report.decision) for report in reports] == [("Are you sure?", "block")]

@@ -10,7 +10,8 @@ from drift_otel.errors import InputError
 from drift_otel.readers import Found
 from drift_otel.readers.traces.assemble import runs_from
 from tests.readers import samples
-from tests.readers.samples import FORMATS, WRONG, report_on
+from tests.readers.logs import FORMATS
+from tests.readers.samples import WRONG, report_on
 
 ODD = [None, True, 0, -1, 1e400, 10**30, "", "x", "\ud800", "[", '"', "[[]]", '{"role": 1}', [], [[]], [None], {}]
 ODD += [{"type": []}, {"role": "tool"}, [{"type": "tool_result"}], [{"role": "user"}], "final_answer", "agent-x"]

@@ -1,13 +1,16 @@
 import asyncio
+import ssl
 from contextlib import asynccontextmanager, closing
 
 import pytest
+import trustme
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from drift_otel.errors import InputError
 from drift_otel.serve.limits import Limits
 from drift_otel.serve.sender import Sender, traces_url
 from drift_otel.serve.spool import Spool
+from e2e.backend import Backend
 from e2e.programs import eventually, free_address
 from e2e.traces import as_protobuf, research
 
@@ -111,3 +114,46 @@ def test_the_export_address_may_be_the_base_or_the_full_path(base, ending):
 def test_other_export_addresses_are_refused(given):
     with pytest.raises(InputError, match="OTLP/HTTP address"):
         traces_url(given)
+
+
+@pytest.mark.parametrize("prefix", ["OTEL_EXPORTER_OTLP_", "OTEL_EXPORTER_OTLP_TRACES_"])
+async def test_the_exporters_certificates_are_used(spool, tmp_path, monkeypatch, prefix):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.configure_trust(context)
+    context.verify_mode = ssl.CERT_REQUIRED
+
+    class Secure(Backend):
+        def get_request(self):
+            connection, address = super().get_request()
+            return context.wrap_socket(connection, server_side=True), address
+
+    trace_id, client = add_verdict(spool), authority.issue_cert("auditor.example")
+    files = {"CERTIFICATE": authority.cert_pem, "CLIENT_CERTIFICATE": client.cert_chain_pems[0]}
+    with Secure() as backend:
+        url = backend.url.replace("http:", "https:")
+        async with sending(spool, url) as sender:
+            await until(lambda: "OTEL_EXPORTER_OTLP_CERTIFICATE" in sender.failure)
+        for name, content in (files | {"CLIENT_KEY": client.private_key_pem}).items():
+            content.write_to_path(tmp_path / name)
+            monkeypatch.setenv(prefix + name, str(tmp_path / name))
+        async with sending(spool, url):
+            await until(lambda: backend.spans.get(trace_id))
+
+
+def test_a_certificate_that_cannot_be_read_is_named(spool, tmp_path, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", str(tmp_path / "absent.pem"))
+    with pytest.raises(InputError, match=r"OTEL_EXPORTER_OTLP_CERTIFICATE names .*absent.pem"):
+        Sender(spool, "https://127.0.0.1/v1/traces")
+
+
+@pytest.mark.parametrize("exempt", ["", "127.0.0.1"])
+async def test_the_proxy_variables_are_used(spool, backend, monkeypatch, exempt):
+    add_verdict(spool)
+    with Backend() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", exempt)
+        async with sending(spool, backend.url):
+            await until(lambda: not spool.state()["unsent_verdicts"])
+    paths = [[path for path, *_ in server.requests] for server in (proxy, backend)]
+    assert paths == ([[], ["/v1/traces"]] if exempt else [[f"{backend.url}/v1/traces"], []])

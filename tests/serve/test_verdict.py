@@ -11,6 +11,7 @@ from drift_otel.serve.limits import Limits
 from drift_otel.serve.spool import Spool
 from drift_otel.serve.worker import Worker, WorkerLost
 from e2e.traces import RIGHT, WRONG, as_protobuf, attributes_of, research
+from tests.readers import logs, samples
 
 RUBRIC = verdict.Rubric("rules", 0.5, "findings", Limits(quiet=0))
 
@@ -75,3 +76,22 @@ def test_an_audit_that_takes_too_long_is_cut_off(spooled):
     with pytest.raises(WorkerLost, match="took more than 0 seconds"):
         worker.audit(spooled(research()), 0)
     worker.stop()
+
+
+def outcome_of(spans, folder):
+    with closing(Spool(folder / "spool.db", RUBRIC.limits)) as spool:
+        spool.add(spans)
+        return verdict.Verdicts(RUBRIC).on(spool.take())
+
+
+@pytest.mark.parametrize("spans", [logs.langfuse_spans, logs.vercel_spans, logs.adk_spans])
+@pytest.mark.parametrize(("answer", "decision"), [(samples.RIGHT, "pass"), (samples.WRONG, "block")])
+def test_vendors_own_attributes_are_read(tmp_path, spans, answer, decision):
+    assert outcome_of(spans(answer), tmp_path).decisions == (decision,)
+
+
+def test_an_unknown_convention_is_logged_once(tmp_path, caplog):
+    for _ in range(2):
+        assert not outcome_of([samples.span(1, 0, 1, 2, {"acme.prompt": "Hi"}, service="shop")], tmp_path).decisions
+    (message,) = caplog.messages
+    assert "'shop'" in message and "begin with: acme" in message

@@ -5,8 +5,9 @@ import pkgutil
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
+from typing import TypeVar
 
-from drift_otel.conversation.values import Json
+from drift_otel.conversation.values import Json, mapping, sequence
 from drift_otel.errors import InputError
 from drift_otel.model.run import Run
 from drift_otel.readers.records import Record
@@ -21,6 +22,7 @@ class Found:
     """The record as it was written, labels and all; None for a trace. It is kept apart so that no judge sees it."""
 
 
+_Item = TypeVar("_Item")
 Reader = Callable[[Iterator[Record]], Iterable[Found | RawSpan | InputError]]
 
 
@@ -32,6 +34,14 @@ class Format:
     """Reads a stretch of this format's records. A run without an id is given one, and spans are made into runs."""
     is_fallback: bool = False
     """Whether the other formats are asked first, because their records may look like this one's too."""
+    follows: Callable[[Json, Json], bool] = lambda record, last: False
+    """Whether a record that no format recognises belongs with the one before it."""
+    archived: tuple[str, ...] = ()
+    """Where a zip archive of this format keeps its records, as glob patterns."""
+
+
+class Foreign(InputError):
+    """Sound JSON that holds no run. In a folder, a file of such records is skipped."""
 
 
 def each(read: Callable[[Json], Iterable[Run | RawSpan | InputError]]) -> Reader:
@@ -49,6 +59,15 @@ def each(read: Callable[[Json], Iterable[Run | RawSpan | InputError]]) -> Reader
                 yield InputError(f"{record.place}: {error}")
 
     return reader
+
+
+def separately(what: str, listed: object, read: Callable[[Json], _Item]) -> Iterator[_Item | InputError]:
+    """Reads the many runs or spans in one record, so that a bad one costs only itself."""
+    for number, item in enumerate(sequence(listed), 1):
+        try:
+            yield read(mapping(item))
+        except InputError as error:
+            yield InputError(f"{what} {number}: {error}")
 
 
 @functools.cache

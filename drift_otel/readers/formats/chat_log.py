@@ -7,37 +7,44 @@ from itertools import groupby
 from drift_otel.conversation import chat, messages
 from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
 from drift_otel.errors import InputError
-from drift_otel.model.run import Run, Step
+from drift_otel.model.run import Run
 from drift_otel.readers.formats import Format, each
 from drift_otel.readers.records import Record
 
 
 def recognises(record: Json) -> bool:
     request = _request(record)
-    return "messages" in request or any(map(messages.is_message, [record, *sequence(request.get("input"))]))
+    if "messages" in request or messages.is_message(record):
+        return True
+    listed = first(request, "contents", "input")
+    return any(map(messages.is_message, sequence(listed))) or (isinstance(listed, str) and bool(_replies(record)))
 
 
 def to_run(record: Json) -> Run:
     """No field but the id and the conversation is read, so no label gets in."""
     request = _request(record)
-    listed = parsed(first(request, "messages", "input"))
-    if not isinstance(listed, list) or not listed:
+    if not (listed := messages.sent(request)) or isinstance(parsed(request.get("messages")), str):
         raise InputError('"messages" must be a list of at least one message')
     run_id = text(first(record, "id", "run_id", "task_id", "custom_id"))
-    run = chat.run_of(run_id, [*listed, *messages.replies(mapping(record.get("response")) or record)])
-    if system := first(request, "system", "instructions"):
-        told = messages.read({"role": "system", "content": system}).text
-        return replace(run, steps=(Step("system", "user", told, name="system"), *run.steps))
-    return run
+    return chat.run_of(run_id, [*listed, *_replies(record)], messages.instructions(request))
 
 
 def _request(record: Json) -> Json:
-    return mapping(first(record, "request", "body")) or record
+    return mapping(first(record, "request", "body", "responses_create_params")) or record
+
+
+def _replies(record: Json) -> list[object]:
+    response = mapping(record.get("response"))
+    return messages.replies(mapping(response.get("body")) or response or record)
+
+
+def _is_bare(record: Json) -> bool:
+    return messages.is_message(record) or not recognises(record)
 
 
 def _conversations(records: Iterator[Record]) -> Iterator[Record]:
     """Bare messages make one record."""
-    for array, group in groupby(records, lambda record: record.array if messages.is_message(record.value) else None):
+    for array, group in groupby(records, lambda record: record.array if _is_bare(record.value) else None):
         if array is None:
             yield from group
         else:
@@ -46,4 +53,10 @@ def _conversations(records: Iterator[Record]) -> Iterator[Record]:
 
 
 _read = each(lambda record: [to_run(record)])
-FORMAT = Format("chat logs", recognises, lambda records: _read(_conversations(records)), is_fallback=True)
+FORMAT = Format(
+    "chat logs",
+    recognises,
+    lambda records: _read(_conversations(records)),
+    is_fallback=True,
+    follows=lambda record, last: _is_bare(last) and "type" in record,
+)

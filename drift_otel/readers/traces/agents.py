@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from drift_otel.conversation import chat, delegation, smolagents
-from drift_otel.conversation.messages import Message, principal
+from drift_otel.conversation.messages import ANSWERING, Message, principal
 from drift_otel.conversation.values import by_name
 from drift_otel.model.run import Run, Step, StepKind
 from drift_otel.readers.traces.dialects import Operation
@@ -70,6 +70,8 @@ class _Agent:
                 self._delegate(member)
             else:
                 self._observation(member)
+        if self.scope.history and not any(member.role == "llm" for member in members):
+            self.prompts.take(self.scope, self._conversation, self.steps, self._turn)
         if said := self.scope.outcome or self._final:
             return said
         if self.scope.failed or self.is_smolagents:
@@ -89,7 +91,7 @@ class _Agent:
         self._turn, self._last = len(self.steps), None if call.failed else call.reply
 
     def _tool(self, tool: Operation) -> None:
-        if tool.name == "final_answer":
+        if tool.name in ANSWERING:
             self._final = Message("assistant", principal(tool.arguments))
             return
         output, gap = tool.result
@@ -125,9 +127,9 @@ class _Agent:
         if observed.startswith(smolagents.LOGS) or (gap and not reply.calls):
             name, given = "python", smolagents.code(reply.text)
             recorded = [taken.output for taken in self.steps[-_RECENT:] if taken.kind in ("tool", "handoff")]
-            is_final = any(call.name == "final_answer" for call in calls) or "final_answer(" in given
+            is_final = any(call.name in ANSWERING for call in calls) or "final_answer(" in given
             observed = smolagents.printed(observed, given, recorded, is_final)
-        elif reply.calls and not calls and not any(call.name == "final_answer" for call in reply.calls):
+        elif reply.calls and not calls and not any(call.name in ANSWERING for call in reply.calls):
             name, given = reply.calls[0].name, reply.calls[0].arguments
             observed = smolagents.printed(observed, given, ())
         else:

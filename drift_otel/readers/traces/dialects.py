@@ -1,10 +1,11 @@
-"""One span's meaning, whichever convention it follows: OTel's GenAI, OpenInference or OpenLLMetry."""
+"""One span's meaning, whichever convention it follows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
-from drift_otel.conversation import messages
+from drift_otel.conversation import messages, spellings
 from drift_otel.conversation.messages import Message
 from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
 from drift_otel.errors import InputError
@@ -17,33 +18,74 @@ Role = Literal["agent", "chain", "llm", "tool", "judge"]
 
 CUT = "an attribute was cut short: raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
 
-_KINDS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
+_KINDS = (
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "traceloop.span.kind",
+    "llm.request.type",
+    "ai.operationId",
+    "langsmith.span.kind",
+    "langfuse.observation.type",
+)
 _RETRIEVERS = ("retriever", "retrieval", "vector_db_retrieve")
+_VERCEL = ("ai.generatetext", "ai.streamtext", "ai.generateobject", "ai.streamobject")
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
-    **dict.fromkeys(("chain", "workflow", "task", "invoke_workflow", "execute_task"), "chain"),
-    **dict.fromkeys(("llm", "chat", "completion", "text_completion", "generate_content"), "llm"),
-    **dict.fromkeys(("tool", "execute_tool", *_RETRIEVERS), "tool"),
+    **dict.fromkeys(("chain", "workflow", "task", "span", "invoke_workflow", "execute_task", *_VERCEL), "chain"),
+    **dict.fromkeys(("llm", "chat", "completion", "text_completion", "generate_content", "generation"), "llm"),
+    **dict.fromkeys((f"{call}.{step}" for call in _VERCEL for step in ("dogenerate", "dostream")), "llm"),
+    **dict.fromkeys(("tool", "execute_tool", "ai.toolcall", *_RETRIEVERS), "tool"),
     **dict.fromkeys(("evaluator", "guardrail"), "judge"),
 }
 _NAMES = {
     "agent": ("gen_ai.agent.name", "agent.name", "traceloop.entity.name"),
-    "llm": ("gen_ai.request.model", "llm.model_name"),
-    "tool": ("gen_ai.tool.name", "tool.name", "traceloop.entity.name"),
+    "llm": ("gen_ai.request.model", "llm.model_name", "langfuse.observation.model.name"),
+    "tool": ("gen_ai.tool.name", "tool.name", "traceloop.entity.name", "ai.toolCall.name"),
 }
-_INPUTS = ("gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text", "input.value", "traceloop.entity.input")
-_OUTPUTS = ("gen_ai.tool.call.result", "gen_ai.retrieval.documents", "output.value", "traceloop.entity.output")
+_INPUTS = (
+    *("gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text", "input.value", "traceloop.entity.input"),
+    *("ai.toolCall.args", "ai.prompt", "ai.prompt.messages", "langfuse.observation.input"),
+)
+_OUTPUTS = (
+    *("gen_ai.tool.call.result", "gen_ai.retrieval.documents", "output.value", "traceloop.entity.output"),
+    *("ai.toolCall.result", "ai.response.text", "ai.response.object", "langfuse.observation.output"),
+)
+_ADK = "gcp.vertex.agent."
+_ADK_CONTENT = {"llm": ("llm_request", "llm_response"), "tool": ("tool_call_args", "tool_response")}
 _DETAILS = "gen_ai.client.inference.operation.details"
+_CONTENT_SETTINGS = {
+    "openinference.span.kind": "unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the like",
+    "ai.operationId": "turn on recordInputs and recordOutputs in the AI SDK's telemetry settings",
+    "langsmith.span.kind": "unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS, and export inputs and outputs",
+    "langfuse.observation.type": "have Langfuse capture each observation's input and output, and export both",
+    f"{_ADK}event_id": "set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true",
+}
+_GENAI_SETTING = (
+    "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
+    " and OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental"
+)
 
 
 def role_of(span: RawSpan) -> Role | None:
     if span.attributes.get(ROLE) not in (None, "llm", "tool"):  # What an earlier audit added.
         return None
+    if "(merged tools)" in map(span.attributes.get, _NAMES["tool"]):  # ADK's copy of results that have spans.
+        return None
     return _ROLES.get(_kind(span))
 
 
 def _kind(span: RawSpan) -> str:
-    return next((text(span.attributes[key]).lower() for key in _KINDS if key in span.attributes), "")
+    unnamed = "llm" if span.name == "call_llm" and f"{_ADK}llm_request" in span.attributes else ""
+    return next((text(span.attributes[key]).lower() for key in _KINDS if key in span.attributes), unnamed)
+
+
+def why_no_run(spans: Iterable[RawSpan]) -> str:
+    """For spans of which none has a role."""
+    prefixes = ", ".join(sorted({key.partition(".")[0][:30] for span in spans for key in span.attributes})[:10])
+    return (
+        "the trace has no span of an agent, a model or a tool in the conventions of OpenTelemetry GenAI, OpenInference,"
+        f" OpenLLMetry, Langfuse or the AI SDK (its attributes begin with: {prefixes or 'nothing'})"
+    )
 
 
 class Operation:
@@ -55,7 +97,11 @@ class Operation:
         self.attributes: Json = dict(span.attributes)
         for name, details in span.events:
             self.attributes.update(details if name == _DETAILS else {})
-        self.failed = span.error or "error.type" in self.attributes
+        for name, key in zip(("input.value", "output.value"), _ADK_CONTENT.get(role, ()), strict=False):
+            if self.attributes.get(_ADK + key, "{}") not in ("{}", {}):  # Which is what ADK writes for hidden content.
+                self.attributes.setdefault(name, spellings.returned(parsed(self.attributes[_ADK + key])))
+        is_error = "error.type" in self.attributes or self.attributes.get("langfuse.observation.level") == "ERROR"
+        self.failed = span.error or is_error
         self.length_limit = 0
         """The length at which the tracer is seen to cut attributes, if any."""
 
@@ -69,7 +115,7 @@ class Operation:
 
     @property
     def call_id(self) -> str:
-        return text(first(self.attributes, "gen_ai.tool.call.id", "tool.id", "tool_call.id"))
+        return text(first(self.attributes, "gen_ai.tool.call.id", "tool.id", "ai.toolCall.id"))
 
     @property
     def is_retriever(self) -> bool:
@@ -97,7 +143,8 @@ class Operation:
         if given is None:  # OpenInference leaves out the result of a tool that returned nothing.
             if self.failed:
                 return next((text(e.get("exception.message")) for n, e in self.span.events if n == "exception"), ""), ""
-            is_empty = "input.value" in self.attributes and not self.span.dropped_attributes
+            is_empty = {"input.value", "openinference.span.kind"} <= self.attributes.keys()
+            is_empty = is_empty and not self.span.dropped_attributes
             return "", "" if is_empty else self.not_recorded
         if messages.is_redacted(text(given)):
             return "", self.not_recorded
@@ -114,9 +161,9 @@ class Operation:
     def outcome(self) -> Message | None:
         """What an agent or a chain returned, if its span says."""
         if "gen_ai.output.messages" in self.attributes:
-            return self.reply if self.reply.text else None
+            return replace(self.reply, text=said) if (said := messages.without_thinking(self.reply.text)) else None
         given = first(self.attributes, *_OUTPUTS)
-        said = payloads.answer(self._decoded(given))
+        said = messages.without_thinking(payloads.answer(self._decoded(given)))
         return Message("assistant", said, gap=CUT if self._is_cut(given) else "") if said else None
 
     @cached_property
@@ -125,27 +172,37 @@ class Operation:
         whole = self.attributes.get("gen_ai.input.messages")
         listed = sequence(parsed(whole)) or self._flattened("llm.input_messages.", "gen_ai.prompt.")
         if self.span.dropped_attributes or not listed:  # The flattened ones are the first to be dropped.
-            body = first(mapping(parsed(self.attributes.get("input.value"))), "messages", "input")
-            listed = body if sequence(body) and all(map(messages.is_message, body)) else listed
+            listed = payloads.prompt(first(self.attributes, *_INPUTS)) or listed
         if system := parsed(self.attributes.get("gen_ai.system_instructions")):
             listed = [{"role": "system", "content": system}, *listed]
         return self._read(listed, "user", whole)
 
     @cached_property
+    def history(self) -> list[Message]:
+        """The conversation that a graph returns as its state."""
+        return messages.readable(sequence(mapping(parsed(first(self.attributes, *_OUTPUTS))).get("messages")))
+
+    @cached_property
     def reply(self) -> Message:
         whole = self.attributes.get("gen_ai.output.messages")
         listed = sequence(parsed(whole)) or self._flattened("llm.output_messages.", "gen_ai.completion.")
-        if not listed and (body := parsed(self.attributes.get("output.value"))):
-            listed = messages.replies(body) if isinstance(body, dict) else [{"content": body}]
+        body = parsed(self._decoded(first(self.attributes, *_OUTPUTS)))
+        returned = payloads.reply(body) if body else []
+        if calls := sequence(parsed(self.attributes.get("ai.response.toolCalls"))):
+            returned = [payloads.vercel_reply(calls, self.attributes)]
+        if not listed or any(message.results for message in messages.readable(returned)):  # Hosted tools are only here.
+            listed = returned
         if self.failed and not listed:
             return Message("assistant")
-        parts = self._read([{"role": "assistant", **mapping(raw)} for raw in listed], "assistant", whole)
+        listed = [raw if "type" in mapping(raw) else {"role": "assistant", **mapping(raw)} for raw in listed]
+        parts = self._read(listed, "assistant", whole)
         return Message(
             "assistant",
             next((part.text for part in reversed(parts) if part.text), ""),
             [call for part in parts for call in part.calls],
             [result for part in parts for result in part.results],
             next((part.gap for part in parts if part.gap), ""),
+            next((part.preamble for part in parts if part.preamble), ""),
         )
 
     @property
@@ -153,12 +210,8 @@ class Operation:
         """Why content is missing, with the setting that would have kept it."""
         if self.span.dropped_attributes:
             return "the tracer dropped attributes: raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
-        if "openinference.span.kind" in self.attributes:
-            setting = "unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the like"
-        elif self._is_openllmetry:
-            setting = "set TRACELOOP_TRACE_CONTENT=true"
-        else:
-            setting = "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY"
+        other = "set TRACELOOP_TRACE_CONTENT=true" if self._is_openllmetry else _GENAI_SETTING
+        setting = next((setting for key, setting in _CONTENT_SETTINGS.items() if key in self.attributes), other)
         return f"the trace holds no content; {setting}"
 
     @property
@@ -166,9 +219,9 @@ class Operation:
         return any(key.startswith(("traceloop.", "llm.request.type", "gen_ai.is_streaming")) for key in self.attributes)
 
     def _decoded(self, value: object) -> object:
-        """OpenLLMetry writes even a string as JSON."""
+        """Some tracers write even a string as JSON."""
         is_json = self._is_openllmetry or self.attributes.get("output.mime_type") == "application/json"
-        return payloads.unquoted(value) if is_json else value
+        return payloads.unquoted(value) if is_json or "ai.toolCall.result" in self.attributes else value
 
     def _is_cut(self, value: object) -> bool:
         return isinstance(value, str) and 0 < self.length_limit == len(value)

@@ -27,14 +27,27 @@ def unwrapped(scope: Operation) -> tuple[Operation, list[Operation]]:
 
 def _members(scope: Operation) -> list[Operation]:
     """What an agent itself did, in the order of ending: model calls, tool calls, sub-agents and smolagents' steps."""
-    return sorted(_within(scope), key=lambda member: member.span.end_ns)
+    return sorted(_within(scope), key=_end)
+
+
+def _end(member: Operation) -> int:
+    """ADK keeps a model's span open while the tools that it asked for run."""
+    if member.role == "llm" and member.holds("tool") and member.reply.calls:
+        return member.span.start_ns
+    return member.span.end_ns
+
+
+def _with_content(call: Operation) -> Operation:
+    """Of the spans that instrumentors put round one call, the outermost that recorded the reply."""
+    inner = [child for child in call.children if child.role == "llm"]
+    return _with_content(inner[-1]) if inner and call.reply.gap else call
 
 
 def _within(parent: Operation, in_call: bool = False) -> Iterator[Operation]:
     for child in sorted(parent.children, key=lambda c: (c.span.start_ns, c.span.end_ns, c.span.span_id)):
         if child.role == "llm":  # Two instrumentors may wrap one call, and a client may run tools inside it.
             yield from _within(child, in_call=True)
-            yield from [] if in_call else [child]
+            yield from [] if in_call else [_with_content(child)]
         elif child.role == "tool":
             yield from _tool_or_agent(child)
         elif child.role == "agent" and (parent.role == "tool" or _is_sub_agent(child)):

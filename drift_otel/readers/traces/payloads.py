@@ -2,11 +2,22 @@
 
 import json
 
-from drift_otel.conversation import messages
+from drift_otel.conversation import messages, spellings
 from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
-from drift_otel.errors import InputError
 
-_QUESTION = ("task", "question", "query", "input", "inputs", "prompt", "user_prompt", "messages", "args", "kwargs")
+_QUESTION = (
+    "task",
+    "question",
+    "query",
+    "input",
+    "inputs",
+    "prompt",
+    "user_prompt",
+    "new_message",
+    "messages",
+    "args",
+    "kwargs",
+)
 _ANSWER = ("final_answer", "answer", "final_report", "output", "outputs", "response", "result", "raw", "messages")
 
 
@@ -36,8 +47,38 @@ def result(value: object) -> str:
     record = mapping(parsed(value))
     if record.keys() == {"output", "kwargs"}:
         return result(record["output"])
-    message = _message(record)
+    message = spellings.message(record)
     return text(message.get("content") if "tool_call_id" in message else value)
+
+
+def prompt(value: object) -> list[object]:
+    """The messages in what a model was given: a request, a list of messages, or plain text."""
+    given = parsed(value)
+    request = given if isinstance(given, dict) else {"messages": given}
+    listed = [raw for raw in messages.sent(request) if not _is_tool_definition(mapping(raw))]
+    if not any(map(messages.is_message, listed)):
+        listed = [{"role": "user", "content": question(value)}] if question(value) else []
+    return listed and [*messages.instructions(request), *listed]
+
+
+def reply(value: object) -> list[object]:
+    """The messages in what a model returned: a response, a list of messages, or plain text."""
+    if isinstance(value, dict):
+        return messages.replies(value)
+    return sequence(value) if any(map(messages.is_message, sequence(value))) else [{"content": value}]
+
+
+def vercel_reply(calls: list[object], attributes: Json) -> Json:
+    """If the model called tools and still came to a stop, the provider ran them, and their results are not traced."""
+    hosted = {"result": None} if attributes.get("ai.response.finishReason") == "stop" else {}
+    parts = [{**mapping(spellings.part({"type": "tool-call", **mapping(call)})), **hosted} for call in calls]
+    return {"role": "assistant", "content": [*parts, text(attributes.get("ai.response.text"))]}
+
+
+def _is_tool_definition(message: Json) -> bool:
+    """Langfuse adds the tools on offer to the prompt, as if they were results."""
+    is_unpaired = message.get("role") == "tool" and "tool_call_id" not in message
+    return is_unpaired and bool(mapping(message.get("content")).keys() & {"function", "input_schema", "description"})
 
 
 def question(value: object) -> str:
@@ -70,13 +111,4 @@ def _said(value: object, keys: tuple[str, ...], role: str) -> str:
 def _turn(value: object) -> messages.Message | None:
     if isinstance(value, list) and len(value) == 2:
         value = {"role": value[0], "content": value[1]}
-    try:
-        return messages.read(_message(mapping(value)))
-    except InputError:
-        return None
-
-
-def _message(record: Json) -> Json:
-    """LangChain serialises a message's fields under "kwargs" or "data"."""
-    inner = mapping(first(record, "kwargs", "data"))
-    return {"type": record.get("type"), **inner} if "content" in inner else record
+    return messages.read(value) if messages.has_known_role(value) else None

@@ -27,12 +27,15 @@ class Prompts:
             self._own_words.append(said.text.strip())
 
     def take(self, call: Operation, conversation: Conversation, steps: list[Step], turn: int) -> None:
-        """Adds to `steps` what is new in a call's prompt. `steps[turn:]` came since the agent's last call."""
+        """Adds to `steps` what is new in a call's prompt, or in the state that an agent returned.
+
+        `steps[turn:]` came since the agent's last call.
+        """
         agent = conversation.agent
         is_first, results = agent not in self._begun, []
         self._begun.add(agent)
         ended, at = len(steps), call.span.start_ns
-        for index, message in enumerate(call.prompt):
+        for index, message in enumerate(call.prompt if call.role == "llm" else call.history):
             if _identity(message) in self._seen:
                 continue
             self._seen.add(_identity(message))

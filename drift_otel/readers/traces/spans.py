@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Any
+
+from drift_otel.errors import InputError
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
 class RawSpan:
     trace_id: str
-    """Ids are lower-case hex. A root's `parent_id` is empty."""
+    """Ids are lower-case hex, unless a back end has ids of its own. A root's `parent_id` is empty."""
     span_id: str
     parent_id: str = ""
     name: str = ""
@@ -20,3 +25,14 @@ class RawSpan:
     """Each event's name and attributes."""
     dropped_attributes: int = 0
     service: str = ""
+
+
+def nanoseconds(time: object) -> int:
+    """From ISO 8601, in UTC if it names no zone, or from milliseconds since 1970. No time gives 0."""
+    try:
+        if isinstance(time := time or 0, int | float):
+            return int(time * 1_000_000)
+        moment = datetime.fromisoformat(str(time).strip())
+        return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+    except (ValueError, OverflowError):
+        raise InputError(f"the time {str(time)[:40]!r} is not in ISO 8601, such as 2026-03-02T10:00:00Z") from None

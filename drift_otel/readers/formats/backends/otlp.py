@@ -1,4 +1,4 @@
-"""OTLP/JSON, as the Collector's file exporter writes it and as OTLP/HTTP carries it."""
+"""OTLP/JSON, as the Collector's file exporter writes it and as OTLP/HTTP carries it. Tempo exports it too."""
 
 import base64
 import re
@@ -15,9 +15,12 @@ _HEX = re.compile(r"[0-9a-fA-F]*")
 
 
 def recognises(record: Json) -> bool:
-    return any(key in record for key in _ROOTS) or (
-        isinstance(inner := record.get("result"), dict) and _ROOTS[0] in inner
-    )
+    return any(key in _unwrapped(record) for key in _ROOTS)
+
+
+def _unwrapped(record: Json) -> Json:
+    """Jaeger's query API puts the request under "result", and Tempo's under "trace"."""
+    return record if any(key in record for key in _ROOTS) else mapping(first(record, "result", "trace"))
 
 
 def spans_from(document: object) -> list[RawSpan]:
@@ -25,9 +28,9 @@ def spans_from(document: object) -> list[RawSpan]:
     if not isinstance(document, dict):
         raise InputError("OTLP/JSON must be an object")
     found: list[RawSpan] = []
-    for resource in _objects(document["result"] if isinstance(document.get("result"), dict) else document, *_ROOTS):
+    for resource in _objects(_unwrapped(document), *_ROOTS):
         service = _service(resource)
-        for scope in _objects(resource, "scopeSpans", "scope_spans"):
+        for scope in _objects(resource, "scopeSpans", "scope_spans", "instrumentationLibrarySpans"):
             for span in _objects(scope, "spans"):
                 try:
                     found.append(_span(span, service))

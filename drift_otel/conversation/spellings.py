@@ -1,0 +1,84 @@
+"""Other libraries' spellings of a message or a part, rewritten in the one that OpenAI and Anthropic share."""
+
+import re
+
+from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
+
+_LANGCHAIN_TYPE = re.compile(r"(ai|human|system|tool|function)(?:message(?:chunk)?)?", re.IGNORECASE)
+_PART_KEYS = {
+    "text": "text",
+    **dict.fromkeys(("functioncall", "tooluse", "toolcall", "executablecode"), "tool_call"),
+    **dict.fromkeys(("functionresponse", "toolresult", "toolresponse", "codeexecutionresult"), "tool_result"),
+    **dict.fromkeys(("inlinedata", "filedata", "image", "document", "video"), "file"),
+    **dict.fromkeys(("reasoningcontent", "thoughtsignature", "cachepoint"), "reasoning"),
+}
+"""Gemini's and Bedrock's parts have no type. The key that holds the content tells it, in snake or camel case."""
+
+
+def message(raw: Json) -> Json:
+    """LangChain's messages, whether dumped or serialised, and Gemini's."""
+    inner = mapping(first(raw, "kwargs", "data"))
+    if "role" not in raw and "content" in inner:
+        raw = {"type": (sequence(raw.get("id")) or [raw.get("type")])[-1], **inner}
+    if not raw.get("role") and "content" in raw and (kind := _LANGCHAIN_TYPE.fullmatch(text(raw.get("type")))):
+        raw = {**raw, "role": kind[1]}
+    if not raw.get("role") and isinstance(raw.get("parts"), list):
+        raw = {**raw, "role": "user"}
+    if not first(raw, "function_call") and not raw.get("tool_calls") and (extra := raw.get("additional_kwargs")):
+        raw = {**raw, **{key: mapping(extra).get(key) for key in ("tool_calls", "function_call")}}
+    return raw
+
+
+def part(raw: object) -> Json | None:
+    """A part with a "type". None for what is no part, such as a row of a tool's result."""
+    if isinstance(raw, str):
+        return {"type": "text", "text": raw}
+    given = mapping(raw)
+    if "type" in given:
+        kind = text(given["type"])
+        if kind == "tool_call" and "value" in given:
+            return {**mapping(parsed(given["value"])), "type": kind}
+        if kind == "function" and "arguments" in mapping(given.get("function")):
+            return {**given["function"], "id": given.get("id"), "type": "tool_call"}
+        if kind in ("tool-call", "tool-result") or "toolCallId" in given:
+            return _vercel(given, kind)
+        return given
+    keys = {key.replace("_", "").lower(): key for key, value in given.items() if value is not None}
+    key = next((key for key in _PART_KEYS if key in keys), None)
+    return _keyed(_PART_KEYS[key], given[keys[key]], given) if key else None
+
+
+def _keyed(kind: str, value: object, given: Json) -> Json:
+    if kind == "text":
+        return {"type": "reasoning" if given.get("thought") else kind, "text": value}
+    body = mapping(value)
+    named = {"type": kind, "id": first(body, "id", "toolUseId"), "name": body.get("name") or "code_execution"}
+    if kind != "tool_result":
+        return {**body, **named, "data": True}
+    response = first(body, "response", "output", "content")
+    if "toolUseId" in body:
+        named["name"], response = "", "\n".join(text(first(mapping(p), "text", "json")) for p in sequence(response))
+    fields = mapping(response)
+    failed = fields.keys() == {"error"} or fields.get("isError") or body.get("status") == "error"
+    failed = failed or body.get("outcome") not in (None, "OUTCOME_OK")
+    return {**named, "content": returned(response), "is_error": bool(failed)}
+
+
+def returned(response: object) -> object:
+    """Gemini takes only objects as results, so any other value is put under one key."""
+    fields = mapping(response)
+    return next(iter(fields.values())) if fields.keys() in ({"result"}, {"output"}) else response
+
+
+def _vercel(given: Json, kind: str) -> Json:
+    """The AI SDK's calls and results. In its UI messages, a part of the type "tool-NAME" is both."""
+    output = first(given, "output", "result", "errorText")
+    state = text(given.get("state"))
+    if (typed := mapping(output)).keys() >= {"type", "value"}:
+        state, output = text(typed["type"]), typed["value"]
+    found = {"id": given.get("toolCallId"), "name": given.get("toolName") or kind.removeprefix("tool-")}
+    if kind != "tool-result":
+        found["arguments"] = first(given, "input", "args")
+    if kind == "tool-result" or output is not None:
+        found |= {"result": output, "is_error": "error" in state}
+    return {**found, "type": "tool_result" if kind == "tool-result" else "tool_call"}
