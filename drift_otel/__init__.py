@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from drift_otel.config import configure
     from drift_otel.engine.judge import Judge
     from drift_otel.errors import InputError, JudgeError
+    from drift_otel.gate.policy import Blocked
     from drift_otel.integrations import instrument
     from drift_otel.integrations.processor import SpanProcessor
     from drift_otel.judges.llm import LLMJudge
-    from drift_otel.live.decorators import agent, llm, tool
-    from drift_otel.live.gate import Blocked
     from drift_otel.live.manual import acheckpoint, checkpoint, evidence, flush, objective
+    from drift_otel.live.wrappers.decorators import agent, llm, tool
     from drift_otel.model.report import Report, Verdict
     from drift_otel.model.run import Run, Step
     from drift_otel.readers import load
@@ -54,8 +54,8 @@ _MODULES = {
     "errors": ("InputError", "JudgeError"),
     "integrations": ("instrument",),
     "judges.llm": ("LLMJudge",),
-    "live.decorators": ("agent", "llm", "tool"),
-    "live.gate": ("Blocked",),
+    "live.wrappers.decorators": ("agent", "llm", "tool"),
+    "gate.policy": ("Blocked",),
     "live.manual": ("acheckpoint", "checkpoint", "evidence", "flush", "objective"),
     "integrations.processor": ("SpanProcessor",),
     "readers": ("load",),

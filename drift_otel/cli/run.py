@@ -15,7 +15,7 @@ from drift_otel.cli import options
 from drift_otel.integrations import launch
 
 if TYPE_CHECKING:
-    from drift_otel.live.gate import Mode
+    from drift_otel.gate.policy import Mode
 
 _PYTHON = re.compile(r"python[\d.]*t?(\.exe)?", re.IGNORECASE)
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")

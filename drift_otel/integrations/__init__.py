@@ -16,7 +16,7 @@ import wrapt
 from drift_otel.integrations import saving
 
 if TYPE_CHECKING:
-    from drift_otel.live.gate import Mode
+    from drift_otel.gate.policy import Mode
     from drift_otel.model.report import Report
 
 _TARGETS = (
@@ -42,7 +42,7 @@ def instrument(*, gate: "Mode | None" = None, out: str | os.PathLike[str] | None
         out: A folder in which each run's report is saved as the run ends.
     """
     from drift_otel import config
-    from drift_otel.live.gate import Gate
+    from drift_otel.gate.policy import Gate
 
     global _out
     mode = config.default_gate if gate is None else Gate(gate).mode

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
+from drift_otel.gate.policy import FLAG
 from drift_otel.judges.calls import is_own_call
 from drift_otel.live.agents import Agent
-from drift_otel.live.gate import Gate
-from drift_otel.live.gating import Gatekeeper
-from drift_otel.live.scope import Place, current_agent, here
-from drift_otel.live.wrapping import Invocation, Target
+from drift_otel.live.recorder import current_agent
+from drift_otel.live.scope import Place, here
+from drift_otel.live.wrappers.agents import Gatekeeper
+from drift_otel.live.wrappers.functions import Invocation, Target
 
 if TYPE_CHECKING:
     from drift_otel.model.report import Report
@@ -74,7 +75,7 @@ def supervise(
     `work` may be a coroutine function or a generator function. A fault in `question(given)` or in `answer(result)`
     makes the run `unchecked`.
     """
-    keeper = Gatekeeper(Target(work, name), Gate(), question, answer, on_block, takes_default_gate=True, run_id=run_id)
+    keeper = Gatekeeper(Target(work, name), FLAG, question, answer, on_block, takes_default_gate=True, run_id=run_id)
     return keeper(work, None, (given,), {})
 
 

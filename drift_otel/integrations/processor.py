@@ -19,7 +19,7 @@ from drift_otel.export import providers
 from drift_otel.export.spans import export_report
 from drift_otel.integrations.held_traces import HeldTraces, Trace
 from drift_otel.judges.calls import is_own_call, own_call
-from drift_otel.live import notices
+from drift_otel.live.auditing import notices
 from drift_otel.live.guard import EXPORTING, Guard, warn_once
 from drift_otel.model.report import Report
 from drift_otel.model.run import Run

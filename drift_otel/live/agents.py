@@ -12,29 +12,39 @@ from drift_otel.export import metrics, providers
 from drift_otel.export.content import fit
 from drift_otel.export.spans import INSTANT, Writer
 from drift_otel.export.steps import ROLE, message
-from drift_otel.live import notices, replies
-from drift_otel.live.audits import Pending
-from drift_otel.live.gate import Blocked, Gate
+from drift_otel.gate.policy import Blocked, Gate
+from drift_otel.live import replies
+from drift_otel.live.auditing import notices
+from drift_otel.live.auditing.pending import Pending
+from drift_otel.live.auditing.scheduler import WORKERS
 from drift_otel.live.guard import EXPORTING
 from drift_otel.live.recording import Recording
-from drift_otel.live.scope import Place, Scope, current_agent, current_call, follow_into_thread_pools, here
-from drift_otel.live.workers import WORKERS
+from drift_otel.live.scope import Place, Scope, follow_into_thread_pools, here
 from drift_otel.model.run import Step, StepKind
 
 if TYPE_CHECKING:
     from drift_otel.model.report import Report
 
 _EXIT_SECONDS = 5
-_FLAG = Gate()
 _unfinished: "weakref.WeakSet[Agent]" = weakref.WeakSet()
 
 
 class Agent(Scope):
     """Starts when it is made. No method raises."""
 
-    def __init__(self, name: str, task: object = "", *, gate: Gate = _FLAG, run_id: str = "") -> None:
-        self.name, self.gate, self.task = name, gate, ""
-        self.parent, self._call, self._objective = current_agent(), current_call(), here.get().objective
+    def __init__(
+        self,
+        name: str,
+        task: object,
+        parent: "Agent | None",
+        call: Scope | None,
+        objective: str,
+        gate: Gate,
+        on_report: notices.OnReport | None,
+        run_id: str,
+    ) -> None:
+        self.name, self.gate, self.task, self._on_report = name, gate, "", on_report
+        self.parent, self._call, self._objective = parent, call, objective
         self.recording: Recording = self.parent.recording if self.parent else Recording()
         self.path = "main"
         self.open = True
@@ -46,6 +56,11 @@ class Agent(Scope):
         self._id = ""
         with self.recording.guard:
             self._begin(task, run_id)
+
+    @property
+    def waits(self) -> bool:
+        """Whether the caller waits for the audit of the answer."""
+        return self.gate.waits(self.parent is None)
 
     def place(self) -> Place:
         return Place(self, None, "" if self.parent else self._objective)
@@ -78,6 +93,13 @@ class Agent(Scope):
         if self._call is not None:
             self._call.reports += (answer,)
         return self._audit(Step(step_id, "handoff", answer, self.task, self.name, gap=gap), ends=True)
+
+    def end_with(self, result: object) -> Pending:
+        """`end`, for a model's response or any other value."""
+        answer = gap = ""
+        with self.recording.guard:
+            answer, gap = replies.said(result)
+        return self.end(answer, gap)
 
     def fail(self, error: BaseException) -> None:
         """Ends without an answer."""
@@ -151,9 +173,9 @@ class Agent(Scope):
         return kept
 
     def _end_streams(self) -> None:
-        for call in list(self.recording.streams):
-            if call.agent is self or self.parent is None:
-                call.end()
+        for end, path in list(self.recording.streams.items()):
+            if path == self.path or self.parent is None:
+                end()
 
     def _audit(self, step: Step, ends: bool) -> Pending:
         recording, kept = self.recording, None
@@ -167,11 +189,11 @@ class Agent(Scope):
         if kept is None:
             pending.give_up(f"The {step.kind} could not be recorded: {_why_not(recording)}.")
         else:
-            pending.start(final=step.kind == "answer", awaited=not ends or self.gate.waits(self.parent is None))
+            pending.start(final=step.kind == "answer", awaited=not ends or self.waits)
         return pending
 
     def _settled(self, report: "Report", pending: Pending) -> None:
-        if self.open and self.gate.sends_back(report, self.attempts):
+        if self.open and self.gate.outcome(report, self.attempts) == "retry":
             self.working = True
             self._checked(report, pending)
         elif not self._close():
@@ -181,7 +203,7 @@ class Agent(Scope):
         else:
             self._checked(report, pending)
             self._end_span(report, pending)
-            notices.tell(self.gate.on_report, report)
+            notices.tell(self._on_report, report)
 
     def _checked(self, report: "Report", pending: Pending) -> None:
         with EXPORTING:
@@ -200,7 +222,7 @@ class Agent(Scope):
         self._end_span(report, pending)
         with EXPORTING:
             metrics.count(report, "answer", pending.seconds, recording.settings.meter_provider)
-        notices.finished(report, pending.run, self.gate.on_report, recording.settings.on_report)
+        notices.finished(report, pending.run, self._on_report, recording.settings.on_report)
 
     def _close(self) -> bool:
         """True for the one caller that gets to end the spans."""
@@ -213,13 +235,14 @@ class Agent(Scope):
         end, telemetry = None, self.recording.telemetry
         with EXPORTING:
             if report is not None and pending is not None and self.span.is_recording():
-                self.span.set_attribute("drift.withheld", self.gate.withholds(report))
-                if self.gate.withholds(report):
+                withheld = self.gate.outcome(report, self.attempts) in ("retry", "withhold")
+                self.span.set_attribute("drift.withheld", withheld)
+                if withheld:
                     self.span.set_status(trace.StatusCode.ERROR, f"The answer was withheld ({report.decision}).")
                 if telemetry.full:
                     answer = message("assistant", report.answer, telemetry.limit // 2)
                     self.span.set_attribute("gen_ai.output.messages", answer)
-                if self.attempts and not self.gate.waits(self.parent is None):
+                if self.attempts and not self.waits:
                     end = pending.asked_at
         with EXPORTING:
             self.span.end(end)

@@ -11,10 +11,11 @@ from drift_otel.export.content import fit, fit_json
 from drift_otel.export.steps import ROLE, attributes_of
 from drift_otel.judges.calls import is_own_call
 from drift_otel.live import replies
+from drift_otel.live.agents import Agent
 from drift_otel.live.capture import capture
 from drift_otel.live.guard import EXPORTING, Guard, warn_once
 from drift_otel.live.recording import MOST_CHARACTERS, Telemetry
-from drift_otel.live.scope import Place, Scope, current_agent, current_call, here
+from drift_otel.live.scope import Place, Scope, here
 from drift_otel.model.run import Step
 from drift_otel.model.tools import purpose
 
@@ -29,8 +30,6 @@ class Call(Scope):
     """Starts when it is made. No method raises."""
 
     open = True
-    reports: tuple[str, ...] = ()
-    """What sub-agents reported during this call."""
     heard = ""
     """What a model last said during this call."""
     _semantic = ""
@@ -43,16 +42,17 @@ class Call(Scope):
         self,
         kind: Literal["tool", "llm"],
         name: str,
-        arguments: str = "",
-        *,
-        opinion: bool | None = None,
-        messages: object = None,
-        start_ns: int = 0,
+        arguments: str,
+        agent: Agent | None,
+        outer: "Call | None",
+        objective: str,
+        opinion: bool | None,
+        messages: object,
     ) -> None:
         self.kind, self.name, self.arguments, self._opinion = kind, name, arguments, opinion
-        self.agent, self._outer, self._objective = current_agent(), current_call(), here.get().objective
+        self.agent, self._outer, self._objective = agent, outer, objective
         self.guard: Guard = self.agent.recording.guard if self.agent else _OUTSIDE
-        self._start = start_ns or time.time_ns()
+        self._start = time.time_ns()
         with self.guard:
             if self._repeats(self._outer) or is_own_call():
                 self.open = False
@@ -80,7 +80,7 @@ class Call(Scope):
         """Says that the result comes in items. What has come by the time that the agent returns is then kept."""
         self._items = []
         if self.agent is not None and self.open:
-            self.agent.recording.streams[self] = None
+            self.agent.recording.streams[self.end] = self.agent.path
 
     def end(self, result: object = None, *, error: bool = False, gap: str = "") -> None:
         self._finish(result, error, gap, "tool_error" if error else "")
@@ -180,7 +180,7 @@ class Call(Scope):
             end_ns=end,
         )
         if agent is not None and (self.kind == "tool" or self._outer is None):
-            agent.recording.streams.pop(self, None)
+            agent.recording.streams.pop(self.end, None)
             agent.recording.add(step, self.span, span_id)
         elif self._telemetry.full and self.span.is_recording():
             with EXPORTING:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from drift_otel.export import providers
 from drift_otel.live import replies
 from drift_otel.live.agents import Agent
-from drift_otel.live.audits import Pending
+from drift_otel.live.auditing.pending import Pending
+from drift_otel.live.auditing.scheduler import WORKERS
 from drift_otel.live.capture import capture
 from drift_otel.live.guard import warn_once
-from drift_otel.live.scope import current_agent, here
-from drift_otel.live.workers import WORKERS
+from drift_otel.live.recorder import current_agent
+from drift_otel.live.scope import here
 
 if TYPE_CHECKING:
     from drift_otel.model.report import Report

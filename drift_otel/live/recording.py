@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,6 @@ from drift_otel.model.run import Run, Step, StepKind
 
 if TYPE_CHECKING:
     from drift_otel.engine.case import Case
-    from drift_otel.live.calls import Call
 
 MOST_STEPS = 19_000
 MOST_CHARACTERS = 60_000_000
@@ -53,8 +53,8 @@ class Recording:
         self.steps: dict[str, Step] = {}
         self.case: Case | None = None
         self.writer: Writer | None = None
-        self.streams: dict[Call, None] = {}
-        """Calls whose results are still arriving."""
+        self.streams: dict[Callable[[], None], str] = {}
+        """For each call whose result is still arriving: what ends it, and its agent's path."""
         self.model_called = False
         self._segmenter = Segmenter()
         self._characters = 0

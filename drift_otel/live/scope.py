@@ -6,37 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, Token
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import wrapt
 from opentelemetry import context, trace
 
-if TYPE_CHECKING:
-    from drift_otel.live.agents import Agent
-    from drift_otel.live.calls import Call
-
 
 class Place(NamedTuple):
-    agent: "Agent | None" = None
-    call: "Call | None" = None
+    agent: "Scope | None" = None
+    call: "Scope | None" = None
     objective: str = ""
 
 
 NOWHERE = Place()
 here: ContextVar[Place] = ContextVar("drift_otel", default=NOWHERE)
-
-
-def current_agent() -> "Agent | None":
-    """The innermost agent that is still at work. A task that outlives its run belongs to none."""
-    agent = here.get().agent
-    while agent is not None and not agent.working:
-        agent = agent.parent
-    return agent if agent is not None and agent.recording.open else None
-
-
-def current_call() -> "Call | None":
-    call = here.get().call
-    return call if call is not None and call.open else None
 
 
 class Scope:
@@ -46,6 +29,8 @@ class Scope:
     """
 
     span: trace.Span = trace.INVALID_SPAN
+    reports: tuple[str, ...] = ()
+    """What sub-agents reported during a call."""
     _suspended: tuple[Place, context.Context] | None = None
     _tokens: tuple[Token[Place], Any]
 

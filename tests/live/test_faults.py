@@ -9,8 +9,8 @@ from tests.live.support import PAGE, QUESTION, RIGHT, WRONG, answering
 from tests.live.test_wrapping import STYLES, function_of, outcome
 
 CHECKING = [
-    "live.wrapping.Target.named",
-    "live.calling.arguments",
+    "live.wrappers.functions.Target.named",
+    "live.wrappers.calls.arguments",
     "live.calls.capture",
     "live.calls.Step",
     "live.calls.Call._begin",
@@ -18,7 +18,7 @@ CHECKING = [
     "live.replies.read",
     "live.replies.said",
     "live.replies.Reply.take",
-    "live.streams._proxy_for",
+    "live.wrappers.model_streams._proxy_for",
     "live.agents.Agent._begin",
     "live.agents.Agent._record",
     "live.agents.Agent._end_streams",
@@ -26,7 +26,7 @@ CHECKING = [
     "live.recording.Recording.place",
     "live.recording.Recording.add",
     "live.recording.Recording.path_for",
-    "live.workers.Workers.submit",
+    "live.auditing.scheduler.Workers.submit",
     "config.ChosenJudge.__call__",
     "engine.audit.audit",
     "engine.case.scrubbed",

@@ -12,7 +12,7 @@ from opentelemetry import trace
 
 import drift_otel as drift
 from drift_otel import config
-from drift_otel.live.scope import current_agent, current_call
+from drift_otel.live.recorder import current_agent, current_call
 from tests.live.support import PAGE, QUESTION, RIGHT, WRONG, answering, search
 
 DECORATORS = pytest.mark.parametrize("decorate", [drift.tool, drift.llm, drift.agent], ids=["tool", "llm", "agent"])

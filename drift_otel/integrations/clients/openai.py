@@ -19,12 +19,13 @@ from drift_otel.integrations import hooking
 from drift_otel.integrations.clients import results, wire
 from drift_otel.integrations.clients.exchange import Exchange
 from drift_otel.live.agents import Agent
-from drift_otel.live.audits import Pending
+from drift_otel.live.auditing.pending import Pending
 from drift_otel.live.calls import Call
 from drift_otel.live.capture import as_data
 from drift_otel.live.guard import Guard
-from drift_otel.live.scope import NOWHERE, current_agent, current_call
-from drift_otel.live.wrapping import Invocation
+from drift_otel.live.recorder import RECORDER, current_agent, current_call
+from drift_otel.live.scope import NOWHERE
+from drift_otel.live.wrappers.functions import Invocation
 from drift_otel.model.run import Run, Step
 
 _NAME = "openai"
@@ -148,7 +149,9 @@ class _Request:
         # Not where a framework's hooks see the tools themselves, nor for a tool's own use of a model.
         self._takes_results = not is_hooked and not (outer and outer.kind == "tool")
         self._record_results()
-        self._call = Call("llm", self._exchange.model, messages=None if is_hooked else self._exchange.sent)
+        self._call = RECORDER.start_call(
+            "llm", self._exchange.model, messages=None if is_hooked else self._exchange.sent
+        )
         return self._call
 
     def _response_to_hold(self) -> Any:
@@ -217,7 +220,7 @@ class _Request:
         if not self.is_answer:
             return None
         with hooking.at(NOWHERE):  # Whoever reads the stream may be inside some other run.
-            agent = Agent(_NAME, _question(self))
+            agent = RECORDER.start_agent(_NAME, _question(self))
             self._replay(agent)
             pending = agent.end(self.answer)
         return None if is_abandoned else pending

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from drift_otel.conversation.values import parsed, text
 from drift_otel.integrations.hooking import at
 from drift_otel.live.agents import Agent
+from drift_otel.live.recorder import RECORDER
 from drift_otel.model.run import Step
 
 _SHORTEST_MATCH = 20
@@ -48,7 +49,7 @@ def record(agent: Agent, step: Step, is_opinion: bool = False) -> None:
     """Adds a step that was read from messages, or kept from an earlier run."""
     if step.kind == "handoff":
         with at(agent.place()):
-            Agent(step.name, step.input).end(step.output, step.gap)
+            RECORDER.start_agent(step.name, step.input).end(step.output, step.gap)
     else:
         name = "system" if step.kind == "user" else step.name  # The run has its question already.
         opinion = True if is_opinion and step.kind == "tool" else step.opinion

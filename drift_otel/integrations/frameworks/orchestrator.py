@@ -14,11 +14,10 @@ from drift_otel.conversation.values import mapping, text
 from drift_otel.integrations import hooking
 from drift_otel.live import replies
 from drift_otel.live.agents import Agent
-from drift_otel.live.calls import Call
 from drift_otel.live.capture import capture
 from drift_otel.live.guard import Guard
-from drift_otel.live.scope import current_agent, current_call
-from drift_otel.live.wrapping import Invocation
+from drift_otel.live.recorder import RECORDER, current_agent, current_call
+from drift_otel.live.wrappers.functions import Invocation
 
 if TYPE_CHECKING:
     from drift_otel.model.report import Report
@@ -126,7 +125,7 @@ class OrchestratorHooks(ABC):
             )
             if task and not agent.recording.model_called:
                 self.opening(agent, replies.read(history[:1])[0].text)
-        with Call("llm", model, messages=history) as call:
+        with RECORDER.start_call("llm", model, messages=history) as call:
             returned = await invocation()
         with agent.recording.guard:
             response = self.response(returned)
@@ -145,7 +144,7 @@ class OrchestratorHooks(ABC):
         with agent.recording.guard:
             given = hooking.named(invocation)
             name, arguments = text(given["tool_name"]), capture(given["arguments"]).text
-        with Call("tool", name, arguments) as call:
+        with RECORDER.start_call("tool", name, arguments) as call:
             result = await invocation()
         agent.notes[_UNSHOWN].append((call, result))
         return result

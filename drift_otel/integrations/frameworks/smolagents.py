@@ -12,9 +12,9 @@ from drift_otel.integrations.clients import results
 from drift_otel.live.agents import Agent
 from drift_otel.live.calls import Call
 from drift_otel.live.capture import arguments, capture
-from drift_otel.live.generators import relay
-from drift_otel.live.scope import current_agent
-from drift_otel.live.wrapping import Invocation
+from drift_otel.live.recorder import RECORDER, current_agent
+from drift_otel.live.wrappers.functions import Invocation
+from drift_otel.live.wrappers.generators import relay
 from drift_otel.model.run import Step
 
 _NAME = "smolagents"
@@ -122,7 +122,7 @@ def _tool(invocation: Invocation) -> Any:
     with agent.recording.guard:
         given = dict(zip(getattr(tool, "inputs", ()), invocation.args, strict=False)) | invocation.kwargs
         sent = arguments({key: value for key, value in given.items() if key != "sanitize_inputs_outputs"})
-    with Call("tool", name, sent) as call:
+    with RECORDER.start_call("tool", name, sent) as call:
         result = invocation()
     value, gap = _readable(result)
     call.end(value, gap=gap)
@@ -167,7 +167,7 @@ def _model(invocation: Invocation) -> Any:
         sent = hooking.named(invocation).get("messages")
 
     def begin() -> Call:
-        return Call("llm", str(getattr(invocation.instance, "model_id", None) or ""), messages=sent)
+        return RECORDER.start_call("llm", str(getattr(invocation.instance, "model_id", None) or ""), messages=sent)
 
     if inspect.isgeneratorfunction(invocation.function):
         return relay(invocation(), begin, _take, Call.end)

@@ -15,7 +15,7 @@ from drift_otel import integrations
 from drift_otel.integrations import saving
 
 if TYPE_CHECKING:
-    from drift_otel.live.gate import Mode
+    from drift_otel.gate.policy import Mode
     from drift_otel.model.report import Report
 
 _SETTINGS = "DRIFT_RUN_SETTINGS"

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from drift_otel.config import check_callback
-from drift_otel.live.calling import Caller
-from drift_otel.live.gate import Gate, Mode
-from drift_otel.live.gating import Gatekeeper
-from drift_otel.live.wrapping import Target, Wrapper
+from drift_otel.gate.policy import Gate, Mode
+from drift_otel.live.wrappers.agents import Gatekeeper
+from drift_otel.live.wrappers.calls import Caller
+from drift_otel.live.wrappers.functions import Target, Wrapper
 
 if TYPE_CHECKING:
     from drift_otel.model.report import Report
@@ -134,8 +134,9 @@ def agent(
         allow_unchecked=allow_unchecked,
         retries=retries,
         wait=True if append_findings else wait,
-        on_report=on_report,
+        append_findings=append_findings,
     )
+    check_callback("on_report", on_report)
 
     def decorate(function: Any) -> Any:
         target = Target(function, name)
@@ -148,15 +149,7 @@ def agent(
             )
         if inspect.iscoroutinefunction(on_block) and target.style not in ("coroutine", "async_generator"):
             raise TypeError(f"on_block cannot be async, because {target.name} is not")
-        keeper = Gatekeeper(
-            target,
-            settled,
-            question,
-            answer,
-            on_block,
-            append_findings=append_findings,
-            takes_default_gate=gate is None,
-        )
+        keeper = Gatekeeper(target, settled, question, answer, on_block, on_report, takes_default_gate=gate is None)
         return Wrapper(function, keeper)
 
     return decorate if function is None else decorate(function)

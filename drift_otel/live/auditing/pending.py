@@ -11,10 +11,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from drift_otel.errors import JudgeError
-from drift_otel.live import notices
+from drift_otel.live.auditing import notices
+from drift_otel.live.auditing.scheduler import WORKERS
 from drift_otel.live.guard import Guard, warn_once
 from drift_otel.live.recording import Recording
-from drift_otel.live.workers import WORKERS
 from drift_otel.model.run import Run, Step, scrubbed
 
 if TYPE_CHECKING:

@@ -7,14 +7,17 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from drift_otel import config
-from drift_otel.live import answers, replies
+from drift_otel.gate.feedback import feedback, findings
+from drift_otel.gate.policy import FLAG, Blocked, Gate, Outcome
+from drift_otel.live import replies
 from drift_otel.live.agents import Agent
-from drift_otel.live.audits import Pending
-from drift_otel.live.gate import Blocked, Gate, feedback, findings
-from drift_otel.live.generators import relay, relay_async
+from drift_otel.live.auditing.notices import OnReport
+from drift_otel.live.auditing.pending import Pending
 from drift_otel.live.guard import Guard
-from drift_otel.live.scope import current_agent
-from drift_otel.live.wrapping import Invocation, Target
+from drift_otel.live.recorder import RECORDER, current_agent
+from drift_otel.live.wrappers import answer_streams
+from drift_otel.live.wrappers.functions import Invocation, Target
+from drift_otel.live.wrappers.generators import relay, relay_async
 
 if TYPE_CHECKING:
     from drift_otel.model.report import Report
@@ -30,7 +33,7 @@ class Gatekeeper:
     question: str | Callable[..., object] | None
     answer: Callable[[Any], object] | None
     on_block: "Callable[[Report], Any] | None"
-    append_findings: bool = False
+    on_report: OnReport | None = None
     takes_default_gate: bool = False
     run_id: str = ""
 
@@ -50,30 +53,25 @@ class Gatekeeper:
             result = call()
         if inspect.iscoroutine(result):
             return self._run_async(call, agent, result)
-        if answers.is_stream(result):
+        if answer_streams.is_stream(result):
             return self._returned_stream(call, result, agent)
-        while (report := self._wait(agent, self._submit(agent, result))) and agent.open:
-            with agent:
-                result = self._revised(agent, call, report)()
-        return self._release(result, report)
+        result, report = self._attempts(agent, call, result, Invocation.__call__)
+        return _whole(self._release(agent, report, [result]))
 
     async def _run_async(self, call: Invocation, agent: Agent | None = None, started: Any = None) -> Any:
         agent = agent or self._begin(call)
         with agent:
             result = await (started or call())
-        if answers.is_stream(result):
+        if answer_streams.is_stream(result):
             agent.gate = replace(agent.gate, retries=0)  # Calling again would give a coroutine, not a stream.
             return self._returned_stream(call, result, agent)
-        while (report := await self._wait_async(agent, self._submit(agent, result))) and agent.open:
-            with agent:
-                result = await self._revised(agent, call, report)()
-        released = self._release(result, report)
-        return await released if released is not result and inspect.isawaitable(released) else released
+        result, report = await self._attempts_async(agent, call, result, Invocation.__call__)
+        return _whole(await self._release_async(agent, report, [result]))
 
     def _returned_stream(self, call: Invocation, stream: Any, agent: Agent) -> Any:
-        items = self._stream(call, answers.as_generator(stream), agent)
+        items = self._stream(call, answer_streams.as_generator(stream), agent)
         weakref.finalize(items, _abandon, agent).atexit = False
-        return answers.in_place_of(stream, items)
+        return answer_streams.in_place_of(stream, items)
 
     def _stream(self, call: Invocation, inner: Any, begun: Agent | None = None) -> Any:
         """Under `flag` the items pass as they come. Under any other gate none passes before the decision."""
@@ -86,50 +84,57 @@ class Gatekeeper:
             items.append(item)
 
         if inspect.isasyncgen(inner):
-            if self.gate.mode != "flag" or self.append_findings:
+            if self.gate.holds_streams:
                 return self._hold_async(call, inner, begin)
-            return relay_async(inner, begin, take, lambda a: self._wait_async(a, self._submit(a, items, True)))
-        if self.gate.mode != "flag" or self.append_findings:
+            return relay_async(inner, begin, take, lambda a: self._report_async(a, items, True))
+        if self.gate.holds_streams:
             return self._hold(call, inner, begin)
-        return relay(inner, begin, take, lambda a: self._wait(a, self._submit(a, items, True)))
+        return relay(inner, begin, take, lambda a: self._report(a, items, True))
 
     def _hold(self, call: Invocation, inner: Any, begin: Callable[[], Agent]) -> Generator[Any, Any, Any]:
         agent, returned = begin(), []
 
-        def keeping_return() -> Generator[Any, Any, None]:
-            returned.append((yield from inner))
+        def keeping_return(stream: Any) -> Generator[Any, Any, None]:
+            returned.append((yield from stream))
 
         with agent:
-            items = list(keeping_return())
-        while (report := self._wait(agent, self._submit(agent, items, True))) and agent.open:
-            with agent:
-                inner = self._revised(agent, call, report)()
-                items = list(keeping_return())
-        if report and self.gate.withholds(report):
-            yield self._release(None, report)
-            return None
-        for item in items + self._appendix(items, report):  # noqa: UP028 - a list's iterator has no `send`.
+            items = list(keeping_return(inner))
+        items, report = self._attempts(agent, call, items, lambda again: list(keeping_return(again())), True)
+        for item in self._release(agent, report, items):  # noqa: UP028 - a list's iterator has no `send`.
             yield item
-        return returned[-1]
+        return None if _withheld(agent, report) else returned[-1]
 
     async def _hold_async(self, call: Invocation, inner: Any, begin: Callable[[], Agent]) -> AsyncGenerator[Any, Any]:
-        agent = begin()
-        with agent:
-            items = [item async for item in inner]
-        while (report := await self._wait_async(agent, self._submit(agent, items, True))) and agent.open:
-            with agent:
-                items = [item async for item in self._revised(agent, call, report)()]
-        if report and self.gate.withholds(report):
-            replacement = self._release(None, report)
-            yield await replacement if inspect.isawaitable(replacement) else replacement
-            return
-        for item in items + self._appendix(items, report):
+        async def listed(stream: Any) -> list[Any]:
+            return [item async for item in stream]
+
+        with begin() as agent:
+            items = await listed(inner)
+        items, report = await self._attempts_async(agent, call, items, lambda again: listed(again()), True)
+        for item in await self._release_async(agent, report, items):
             yield item
+
+    def _attempts(
+        self, agent: Agent, call: Invocation, result: Any, run: Callable[[Invocation], Any], streamed: bool = False
+    ) -> "tuple[Any, Report | None]":
+        """The last answer and its report, after as many further attempts as the gate asks for."""
+        while (report := self._report(agent, result, streamed)) and _sent_back(agent, report):
+            with agent:
+                result = run(self._revised(agent, call, report))
+        return result, report
+
+    async def _attempts_async(
+        self, agent: Agent, call: Invocation, result: Any, run: Callable[[Invocation], Any], streamed: bool = False
+    ) -> "tuple[Any, Report | None]":
+        while (report := await self._report_async(agent, result, streamed)) and _sent_back(agent, report):
+            with agent:
+                result = await run(self._revised(agent, call, report))
+        return result, report
 
     def _repeats(self, call: Invocation) -> bool:
         """Whether this is the invocation in progress, seen again through a second decorator that adds no gate."""
         outer = current_agent()
-        if outer is None or self.gate != Gate():
+        if outer is None or self.gate != FLAG or self.on_report is not None:
             return False
         keeper, identities = outer.notes.get("invocation", (self, None))
         return keeper.target is not self.target and identities == self._identities(call)
@@ -144,7 +149,7 @@ class Gatekeeper:
             name, asked = self._asked(call)
             if gate.mode == "revise" and name is None and _FEEDBACK not in self.target.parameters:
                 gate = replace(gate, retries=0)
-        agent = Agent(self.target.name, asked, gate=gate, run_id=self.run_id)
+        agent = RECORDER.start_agent(self.target.name, asked, gate=gate, on_report=self.on_report, run_id=self.run_id)
         agent.notes["invocation"] = self, self._identities(call)
         agent.recording.guard.fault = agent.recording.guard.fault or guard.fault
         return agent
@@ -174,44 +179,66 @@ class Gatekeeper:
                 return self.target.replacing(call, name, [*asked, {"role": "user", "content": feedback(report)}])
         return call
 
-    def _submit(self, agent: Agent, result: Any, streamed: bool = False) -> Pending:
+    def _submit(self, agent: Agent, result: Any, streamed: bool) -> Pending:
         text = gap = ""
         with agent.recording.guard:
             if self.answer is not None:
                 text, gap = replies.said(self.answer(result))
             elif streamed:
-                text, gap = answers.joined(result)
+                text, gap = answer_streams.joined(result)
             else:
                 text, gap = replies.said(_field(result, ("answer", "final_answer", "final_output")))
         return agent.end(text, gap)
 
-    def _wait(self, agent: Agent, pending: Pending) -> "Report | None":
+    def _report(self, agent: Agent, result: Any, streamed: bool) -> "Report | None":
+        """None if the caller does not wait for it."""
+        pending = self._submit(agent, result, streamed)
         try:
-            return pending.wait() if self.gate.waits(agent.parent is None) else None
+            return pending.wait() if agent.waits else None
         except BaseException as error:
             agent.fail(error)
             raise
 
-    async def _wait_async(self, agent: Agent, pending: Pending) -> "Report | None":
+    async def _report_async(self, agent: Agent, result: Any, streamed: bool) -> "Report | None":
+        pending = self._submit(agent, result, streamed)
         try:
-            return await pending.wait_async() if self.gate.waits(agent.parent is None) else None
+            return await pending.wait_async() if agent.waits else None
         except BaseException as error:
             agent.fail(error)
             raise
 
-    def _release(self, result: Any, report: "Report | None") -> Any:
-        if report is not None and self.gate.withholds(report):
+    def _release(self, agent: Agent, report: "Report | None", items: list[Any]) -> list[Any]:
+        """What the caller gets for an answer. One that was not streamed is a single item."""
+        if report is None:
+            return items
+        if _withheld(agent, report):
             if self.on_block is None:
                 raise Blocked(report)
-            return self.on_block(report)
-        appendix = self._appendix([result], report)
-        return result + appendix[0] if appendix else result
-
-    def _appendix(self, items: list[Any], report: "Report | None") -> list[str]:
-        if self.append_findings and report and report.decision != "pass" and all(isinstance(i, str) for i in items):
+            return [self.on_block(report)]
+        if _outcome(agent, report) == "append_findings" and all(isinstance(item, str) for item in items):
             with Guard("appending findings"):
-                return [f"\n\n{findings(report)}"]
-        return []
+                return [*items, f"\n\n{findings(report)}"]
+        return items
+
+    async def _release_async(self, agent: Agent, report: "Report | None", items: list[Any]) -> list[Any]:
+        released = self._release(agent, report, items)
+        return [await released[0]] if _withheld(agent, report) and inspect.isawaitable(released[0]) else released
+
+
+def _outcome(agent: Agent, report: "Report | None") -> Outcome:
+    return "release" if report is None else agent.gate.outcome(report, agent.attempts)
+
+
+def _sent_back(agent: Agent, report: "Report") -> bool:
+    return agent.open and _outcome(agent, report) == "retry"
+
+
+def _withheld(agent: Agent, report: "Report | None") -> bool:
+    return _outcome(agent, report) in ("retry", "withhold")
+
+
+def _whole(items: list[Any]) -> Any:
+    return items[0] if len(items) == 1 else items[0] + items[1]
 
 
 def _field(value: object, names: tuple[str, ...]) -> object:

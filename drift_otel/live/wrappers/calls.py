@@ -7,11 +7,11 @@ from typing import Any, Literal
 from drift_otel.live import replies
 from drift_otel.live.calls import Call
 from drift_otel.live.capture import arguments
-from drift_otel.live.generators import relay, relay_async
 from drift_otel.live.guard import Guard
-from drift_otel.live.scope import current_agent
-from drift_otel.live.streams import follow
-from drift_otel.live.wrapping import Invocation, Target
+from drift_otel.live.recorder import RECORDER, current_agent
+from drift_otel.live.wrappers.functions import Invocation, Target
+from drift_otel.live.wrappers.generators import relay, relay_async
+from drift_otel.live.wrappers.model_streams import follow
 
 _PROMPTS = ("messages", "input", "prompt")
 
@@ -66,7 +66,7 @@ class Caller:
                 name = name or (model if isinstance(model, str) else "")
                 given = [named[key] for key in _PROMPTS if key in named] + list(named.values())
                 prompt = next((v for v in given if isinstance(v, str) or replies.is_conversation(v)), None)
-        return Call(self._kind, name, sent, opinion=self._opinion, messages=prompt)
+        return RECORDER.start_call(self._kind, name, sent, opinion=self._opinion, messages=prompt)
 
     def _take(self, call: Call, item: object) -> None:
         with call.guard:

@@ -1,0 +1,1 @@
+"""When a live run is audited, on which thread, and who is told."""
