@@ -1,7 +1,6 @@
-"""What is public is a promise. `public_api.json` may gain entries, and must never lose or change one."""
+"""The reference covers what is public, and importing it does nothing. `tests/release` guards what was promised."""
 
 import inspect
-import json
 import re
 from pathlib import Path
 
@@ -16,43 +15,12 @@ HERE = Path(__file__).parent
 DOCS = (HERE.parents[1] / "docs/api.md").read_text("utf-8")
 
 
-def parameters(name):
-    value = getattr(drift, name)
-    if name in ("Report", "Verdict", "Judge") or name.endswith("Error"):
-        return ""
-    bare = [p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()]
-    return str(inspect.Signature(bare))
-
-
-def fields(model):
-    def shape(field):
-        if "anyOf" in field:
-            return " | ".join(map(shape, field["anyOf"]))
-        if "items" in field:
-            return f"[{shape(field['items'])}]"
-        return " ".join(map(str, field.get("enum", []))) or str(
-            field.get("const") or field.get("$ref") or field["type"]
-        )
-
-    return {name: shape(field) for name, field in model["properties"].items()}
-
-
-def surface():
-    schema = drift.Report.model_json_schema()
-    models = {"Report": schema, **schema["$defs"]}
-    return {"names": {name: parameters(name) for name in drift.__all__}, **{n: fields(m) for n, m in models.items()}}
-
-
-def test_the_names_their_signatures_and_the_reports_schema_are_as_promised():
-    assert surface() == json.loads((HERE / "public_api.json").read_text("utf-8"))
-
-
 def test_the_reference_covers_every_name_option_and_field():
-    options = [
-        name for f in (drift.configure, drift.tool, drift.llm, drift.agent) for name in inspect.signature(f).parameters
-    ]
-    promised = {name for group in surface().values() for name in group} | set(options) - {"function"}
-    assert promised - set(re.findall(r"`(\w+)`", DOCS)) == set()
+    callables = drift.configure, drift.tool, drift.llm, drift.agent, drift.Step
+    options = {name for f in callables for name in inspect.signature(f).parameters} - {"function"}
+    schema = drift.Report.model_json_schema()
+    fields = {name for model in (schema, *schema["$defs"].values()) for name in model["properties"]}
+    assert {*drift.__all__, *options, *fields} - set(re.findall(r"`(\w+)`", DOCS)) == set()
 
 
 IMPORTING = """
