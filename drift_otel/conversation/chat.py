@@ -33,7 +33,8 @@ def run_of(run_id: str, listed: Iterable[object], system: Iterable[object] = ())
 def steps_of(listed: Iterable[object], prefix: str = "") -> list[Step]:
     """A user's goodbye at the end is left out, so that the reply before it is the answer."""
     found = read_all(listed)
-    while found and _is_goodbye(found[-1]) and any(message.role == "assistant" for message in found):
+    has_replied = any(message.role == "assistant" for message in found)
+    while has_replied and _is_goodbye(found[-1]):
         found.pop()
     return Conversation().whole((f"{prefix}{index}", message) for index, message in enumerate(found))
 
@@ -94,6 +95,8 @@ class Conversation:
         self.agent = agent
         self._waiting: dict[str, tuple[str, Call]] = {}
         """The calls without a result, by their ids, each with the id for a step that says so."""
+        self._anonymous: list[str] = []
+        """The keys of the last message's calls that have no id."""
         self._written: list[Call] = []
         self._expects_result = self._heard_anonymous = False
         self.sub_agents = delegation.Paths(agent)
@@ -132,8 +135,10 @@ class Conversation:
         if not self._written and (action := _ACTION.search(said[-2000:])):
             self._written = [Call("", action[1], action[2].strip())]
         if self._heard_anonymous:  # Without ids or names, one message may hold the results of all the calls.
-            self._waiting = {key: waiting for key, waiting in self._waiting.items() if waiting[1].id}
-            self._heard_anonymous = False
+            for key in self._anonymous:
+                self._waiting.pop(key, None)
+        self._heard_anonymous = False
+        self._anonymous = [f"{step_id}.call{n}" for n, call in enumerate(message.calls) if not call.id]
         for number, call in enumerate(message.calls):
             own_id = f"{step_id}.call{number}"
             self._waiting[call.id if call.id and call.id not in self._waiting else own_id] = own_id, call

@@ -225,7 +225,7 @@ def _content(role: str, content: object, are_parts: bool) -> Message:
         pieces: list[str] = []
         for raw, part in zip(listed, parts, strict=True):
             held = len(message.results)
-            if said := _take(message, part or {"type": next(iter(mapping(raw)), "value"), "value": raw}):
+            if said := _take(message, part or {"type": next(iter(mapping(raw)), "value"), "value": raw}, raw):
                 pieces.append(said)
             elif role == "assistant" and any(not result.gap.startswith(UNKNOWN) for result in message.results[held:]):
                 message.preamble, pieces = "\n".join(filter(None, [message.preamble, _joined(pieces)])), []
@@ -243,7 +243,7 @@ def _joined(pieces: list[str]) -> str:
     return "".join(piece + "\n" * is_end for piece, is_end in zip(pieces, [*ends, False], strict=False))
 
 
-def _take(message: Message, part: Json) -> str:
+def _take(message: Message, part: Json, raw: object) -> str:
     """Adds a part's calls, results or gap to the message, and returns its text."""
     kind = text(part["type"])
     if kind in ("text", "input_text", "output_text", "refusal"):
@@ -265,7 +265,7 @@ def _take(message: Message, part: Json) -> str:
         message.results.append(Result("", title + _result("", held).text, kind, sources=sources))
     elif message.role == "tool":
         if not _MEDIA.search(kind) or not (part.keys() & {"source", "data", kind} or kind.startswith("input_")):
-            return text(part)  # A tool's own record that happens to have a "type".
+            return text(raw)  # A tool's own record that happens to have a "type".
         message.gap = _MEDIA_GAP
     elif _ITEM.fullmatch(kind):  # LangChain keeps the Responses API's items as parts.
         item = _item(part)
@@ -277,7 +277,7 @@ def _take(message: Message, part: Json) -> str:
         unknown = _unknown("part type", kind)
         if message.role != "assistant":
             message.gap = unknown.gap
-            return text(part)
+            return text(raw)
         message.results.append(unknown)
         if isinstance(first(part, "text", "content", "value"), str):  # These may be words of the answer.
             message.gap = unknown.gap

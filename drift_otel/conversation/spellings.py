@@ -5,12 +5,13 @@ import re
 from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
 
 _LANGCHAIN_TYPE = re.compile(r"(ai|human|system|tool|function)(?:message(?:chunk)?)?", re.IGNORECASE)
+_REMARK = re.compile(r"^thought|metadata$|resolution$", re.IGNORECASE)
 _PART_KEYS = {
     "text": "text",
     **dict.fromkeys(("functioncall", "tooluse", "toolcall", "executablecode"), "tool_call"),
     **dict.fromkeys(("functionresponse", "toolresult", "toolresponse", "codeexecutionresult"), "tool_result"),
     **dict.fromkeys(("inlinedata", "filedata", "image", "document", "video"), "file"),
-    **dict.fromkeys(("reasoningcontent", "thoughtsignature", "cachepoint"), "reasoning"),
+    **dict.fromkeys(("reasoningcontent", "cachepoint"), "reasoning"),
 }
 """Gemini's and Bedrock's parts have no type. The key that holds the content tells it, in snake or camel case."""
 
@@ -35,7 +36,7 @@ def part(raw: object) -> Json | None:
         return {"type": "text", "text": raw}
     given = mapping(raw)
     if "type" in given:
-        kind = text(given["type"])
+        given = {**given, "type": (kind := text(given["type"]).strip().lower())}
         if kind == "tool_call" and "value" in given:
             return {**mapping(parsed(given["value"])), "type": kind}
         if kind == "function" and "arguments" in mapping(given.get("function")):
@@ -43,9 +44,11 @@ def part(raw: object) -> Json | None:
         if kind in ("tool-call", "tool-result") or "toolCallId" in given:
             return _vercel(given, kind)
         return given
-    keys = {key.replace("_", "").lower(): key for key, value in given.items() if value is not None}
-    key = next((key for key in _PART_KEYS if key in keys), None)
-    return _keyed(_PART_KEYS[key], given[keys[key]], given) if key else None
+    held = {k.replace("_", "").lower(): v for k, v in given.items() if v not in (None, "") and not _REMARK.search(k)}
+    if not isinstance(raw, dict) or len(held) > 1 or not held.keys() <= _PART_KEYS.keys():
+        return None
+    key, value = next(iter(held.items()), ("text", ""))
+    return _keyed(_PART_KEYS[key], value, given)
 
 
 def _keyed(kind: str, value: object, given: Json) -> Json:

@@ -177,7 +177,9 @@ def _after(pattern: re.Pattern[str], content: str, position: int) -> int:
 
 def _decoded(content: str, start: int) -> tuple[Any, int]:
     if content[start] != "{":
-        raise InputError("expected a JSON object")
+        begins = content[start : start + 3]
+        found = "a Markdown fence" if begins == "```" else "a comment" if begins[0] in "#/" else repr(begins)
+        raise InputError(f"expected a JSON object, and found {found}")
     try:
         value, end = _DECODER.raw_decode(content, start)
     except RecursionError:
@@ -202,4 +204,6 @@ def _complaint(error: ValueError, name: str, line: int, resume: int) -> InputErr
         return InputError(f"{name}:{line}: {error}")
     if error.pos >= resume or error.msg.startswith("Unterminated"):
         return InputError(f"{name}:{line}: the record is cut short, as if half written")
-    return InputError(f"{name}:{error.lineno}: broken JSON at column {error.colno}: {error.msg.removesuffix(' at')}")
+    is_trailing = error.doc[error.pos] in "]}" and error.doc[max(0, error.pos - 200) : error.pos].rstrip().endswith(",")
+    cause = "a trailing comma" if is_trailing else error.msg.removesuffix(" at")
+    return InputError(f"{name}:{error.lineno}: broken JSON at column {error.colno}: {cause}")

@@ -190,3 +190,10 @@ def test_an_answer_that_may_be_in_what_is_not_understood_is_unchecked(ending):
 def test_rows_of_a_tools_result_are_not_taken_for_parts():
     rows = [{"text": "Orlen", "year": 1874}, {"text": "Brisk", "year": 1921}]
     assert json.loads(run_of(call(), returned(rows)).steps[-1].output) == rows
+    assert json.loads(run_of(user(rows)).steps[-1].output) == rows
+
+
+def test_parts_are_read_in_any_case_and_with_their_empty_fields():
+    made = {"role": "model", "parts": [{"text": "", "inline_data": None, "function_call": {"name": "search"}}, {}]}
+    run = run_of(made, returned(SOURCE, ""), said([{"type": "TEXT", "text": RIGHT}]))
+    assert [(step.name, step.output) for step in run.steps[2:]] == [("search", SOURCE), ("", RIGHT)]

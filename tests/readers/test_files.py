@@ -76,7 +76,9 @@ def test_a_telbench_record_keeps_its_spans(tmp_path):
     [
         (json.dumps(chat_log())[:70], "cut short"),
         ('{"messages": [}', "broken JSON at column 15"),
-        ('{"messages": [],}', "broken JSON at column"),
+        ('{"messages": [],}', "trailing comma"),
+        ("// last night's runs", "a comment"),
+        ("```json", "a Markdown fence"),
         ("INFO starting up", "expected a JSON object"),
         ('{"messages": "hello"}', '"messages" must be a list'),
         ('{"messages": [{"content": "hello"}]}', "message 0 cannot be read: it has no role"),

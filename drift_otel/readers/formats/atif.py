@@ -50,7 +50,7 @@ def _results(step: Json) -> list[Json]:
 
 def _messages(step: Json) -> Iterator[Json]:
     calls = [{**c, "name": "final_answer"} if c.get("function_name") in _FINISHING else c for c in _calls(step)]
-    source = step.get("source")
+    source = text(step.get("source")).strip().lower()
     yield {"role": "assistant" if source == "agent" else source, "content": step.get("message"), "tool_calls": calls}
     for result in _results(step):
         is_report = bool(result.get("subagent_trajectory_ref"))
