@@ -9,4 +9,4 @@ PACKAGE = Path(__file__).parents[1] / "drift_otel"
 
 def test_no_folder_has_too_many_modules():
     sizes = Counter(str(path.parent.relative_to(PACKAGE)) for path in PACKAGE.rglob("*.py") if path.stem != "__init__")
-    assert {folder for folder, size in sizes.items() if size > MOST_MODULES} <= {"live"}
+    assert {folder: size for folder, size in sizes.items() if size > MOST_MODULES} == {}

@@ -33,12 +33,14 @@ _ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "gpt", "tool-call", "tool_call", "function_call"), "assistant"),
     **dict.fromkeys(("tool", "function", "tool-response", "tool_response", "ipython", "observation"), "tool"),
 }
-_MEDIA = re.compile(r"image|audio|video|file|blob|uri|document|screenshot")
+_MEDIA = re.compile(r"(?<![a-z])(?:image|audio|video|file|blob|uri|document|screenshot)")
 _NO_CONTENT = re.compile(r"thinking|reasoning|^step-start$|^source|_list_tools$|^mcp_approval|^additional_tools$", re.I)
 _ITEM = re.compile(r"reasoning|program|compaction|item_reference|mcp_approval_\w+|\w+_(?:call|output|list_tools)")
 _STATUS_ONLY = {"type", "status", "sources"}
-_THINKING = re.compile(r"(?<!`)<(think|thinking)>.*?(?:</\1>|(?=<answer>)|\Z)", re.DOTALL)
-_END_OF_THINKING = re.compile(r"(?<!`)</think>")
+_THINKING = re.compile(
+    r"\A\s*<(think|thinking)>.*?(?:</\1>|(?=<answer>)|\Z)|(?<!`)<(think|thinking)>(?:(?!<\2>).)*?</\2>", re.DOTALL
+)
+_END_OF_THINKING = re.compile(r"(?<!`)</think(?:ing)?>")
 
 
 @dataclass(frozen=True, slots=True)

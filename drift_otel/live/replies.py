@@ -112,9 +112,11 @@ def _words(message: object) -> str:
     content = _get(message, "content") or _get(message, "refusal") or ""
     if isinstance(content, str):
         return content
-    return "\n".join(
-        filter(None, (p if isinstance(p, str) else _get(p, "text") or _get(p, "refusal") for p in content))
-    )
+    from drift_otel.conversation import messages
+
+    texts = [part if isinstance(part, str) else _get(part, "text") or _get(part, "refusal") for part in content]
+    parts = [said or {"type": _get(part, "type")} for said, part in zip(texts, content, strict=True)]
+    return messages.read({"role": "assistant", "content": parts}).text
 
 
 def _get(value: object, name: str) -> Any:

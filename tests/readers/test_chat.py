@@ -141,6 +141,8 @@ def test_the_reply_before_a_goodbye_is_the_answer(goodbye):
         (f"<think>{WRONG}</think>\n{RIGHT}", RIGHT),
         (f"{WRONG}\n</think>\n{RIGHT}", RIGHT),
         (f"<think>{WRONG}", ""),
+        (f"<think>Use <answer> tags. {WRONG}</think>{RIGHT}", RIGHT),
+        (f"A <think> tag opens it. {WRONG}", f"A <think> tag opens it. {WRONG}"),
         ("Its replies end with `</think>` at times.", "Its replies end with `</think>` at times."),
         (blocks("The Orlen Lighthouse ", "opened in 18", "74", "."), RIGHT),
         (blocks("It is 3.", "5 m tall.", "It is red."), "It is 3.5 m tall.\nIt is red."),

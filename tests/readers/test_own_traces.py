@@ -1,5 +1,7 @@
 """What the decorators export, through the SDK's own encoder and a file, and back."""
 
+from types import SimpleNamespace
+
 import pytest
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -10,6 +12,7 @@ from pydantic import BaseModel
 
 import drift_otel as drift
 from drift_otel import config
+from drift_otel.live import replies
 from tests.readers.samples import QUESTION, SOURCE, TASK, WRONG, report_on, save
 
 
@@ -81,3 +84,13 @@ def test_a_history_of_langchain_messages_reads_like_one_of_dicts():
     finally:
         config.reset()
     assert [(report.question, report.decision) for report in reports] == [("Are you sure?", "block")]
+
+
+def test_a_returned_message_is_read_like_a_logged_one():
+    before = [
+        {"type": "text", "text": "Let me look."},
+        {"type": "web_search_tool_result"},
+        {"type": "text", "text": ""},
+    ]
+    blocks = [SimpleNamespace(type="text", text=text) for text in ("The Orlen Lighthouse ", "opened in 1921", ".")]
+    assert replies.said({"role": "assistant", "content": before + blocks}) == (WRONG, "")

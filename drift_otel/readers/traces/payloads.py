@@ -6,17 +6,8 @@ from drift_otel.conversation import messages, spellings
 from drift_otel.conversation.values import Json, first, mapping, parsed, sequence, text
 
 _QUESTION = (
-    "task",
-    "question",
-    "query",
-    "input",
-    "inputs",
-    "prompt",
-    "user_prompt",
-    "new_message",
-    "messages",
-    "args",
-    "kwargs",
+    *("task", "question", "query", "input", "inputs", "prompt", "user_prompt"),
+    *("new_message", "messages", "args", "kwargs"),
 )
 _ANSWER = ("final_answer", "answer", "final_report", "output", "outputs", "response", "result", "raw", "messages")
 
