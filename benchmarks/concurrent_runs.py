@@ -13,7 +13,7 @@ from collections import Counter
 import drift_otel as drift
 from benchmarks import farms
 from drift_otel import config
-from drift_otel.live.auditing.scheduler import WORKERS
+from drift_otel.live.auditing.scheduler import SCHEDULER
 
 RUNS, TICK = 200, 0.01
 
@@ -46,7 +46,7 @@ async def trial(backlog: int, first: int) -> None:
         due = time.perf_counter() + TICK
         await asyncio.sleep(TICK)
         lags.append(time.perf_counter() - due)
-        deepest = max(deepest, WORKERS.backlog)
+        deepest = max(deepest, SCHEDULER.backlog)
     await everything
     on_loop = (time.thread_time() - began) / RUNS * 1000
     await asyncio.to_thread(drift.flush, 600)

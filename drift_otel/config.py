@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
-from drift_otel import judges
+from drift_otel import forks, judges
 from drift_otel.export.content import Level, level
 from drift_otel.judges.lazy import Lazy
 
@@ -36,6 +36,16 @@ class ChosenJudge:
     def __init__(self, judge: "str | Judge" = judges.DEFAULT, strictness: float = judges.DEFAULT_STRICTNESS) -> None:
         self.given, self.strictness = judge, strictness
         self._ready = Lazy(self._prepared)
+        forks.renew_in_child(self)
+
+    def after_fork(self) -> None:
+        """A judge that asks an endpoint would share the parent's connections, so the child sets up its own."""
+        if isinstance(self.given, str) and not self.is_keyless:
+            self._ready.value = None
+
+    @property
+    def is_keyless(self) -> bool:
+        return self.name.partition(":")[0] in ("rules", "local")
 
     @property
     def name(self) -> str:
@@ -110,8 +120,8 @@ def configure(
         content: What text spans carry: "findings" (the default), "none" or "full".
         content_limit: The most bytes of text on one span at "full".
         on_report: Called with each finished run's report, on a thread of ours.
-        timeout: Seconds that a caller waits for an audit before the decision is `unchecked`.
-        backlog: How many audits may be waiting or running. Further ones are `unchecked` at once.
+        timeout: Seconds that an audit may take. The claims that it has not reached by then are `unchecked`.
+        backlog: How many audits may be waiting or running. Past it, those that nobody waits for are shed first.
     """
     global _settings
     given: dict[str, Any] = {

@@ -13,6 +13,7 @@ import traceback
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Protocol
 
 _LONGEST_WAIT = 15.0
@@ -23,14 +24,14 @@ class Renewable(Protocol):
     def after_fork(self) -> None: ...
 
 
-_renewable: "weakref.WeakSet[Renewable]" = weakref.WeakSet()
+_renewable: "weakref.WeakKeyDictionary[Renewable, None]" = weakref.WeakKeyDictionary()
 _forking = threading.RLock()
 _postponing: list[int] = []
 
 
 def renew_in_child(holder: Renewable) -> None:
-    """Has `holder.after_fork()` called in each child, for as long as the holder lives."""
-    _renewable.add(holder)
+    """Has `holder.after_fork()` called in each child, for as long as it lives, and in the order of these calls."""
+    _renewable[holder] = None
 
 
 @contextmanager
@@ -75,8 +76,19 @@ def _in_parent() -> None:
 def _in_child() -> None:
     _postponing[:] = [thread for thread in _postponing if thread == threading.get_ident()]
     _in_parent()
+    if sys.version_info < (3, 12):
+        _renew_cached_properties()
     for holder in list(_renewable):
         holder.after_fork()
+
+
+def _renew_cached_properties() -> None:
+    """Before Python 3.12 each has one lock for all instances, which is held while its value is computed."""
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("drift_otel.")]
+    for kind in {value for module in modules for value in vars(module).values() if issubclass(type(value), type)}:
+        for attribute in vars(kind).values():
+            if type(attribute) is cached_property:
+                vars(attribute)["lock"] = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):

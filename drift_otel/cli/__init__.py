@@ -1,6 +1,9 @@
 """The `drift-otel` command. Each subcommand is a module with a `command`, imported when it is used."""
 
+import io
+import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -8,6 +11,12 @@ _COMMANDS = {"demo": "demo", "audit": "audit", "run": "run", "serve": "serve", "
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        """Redirected output on Windows is cp1252, which lacks most characters. Standard error escapes them itself."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

@@ -1,6 +1,5 @@
 """`drift-otel audit`: reports on recorded runs."""
 
-import io
 import json
 import os
 import sys
@@ -61,8 +60,6 @@ def command(
         raise click.UsageError("give a file or a folder, or pipe a log in")
     if html:
         _check_target(html)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
     out, aside = Console(highlight=False, soft_wrap=True), Console(stderr=True, highlight=False, soft_wrap=True)
     source, tally, page = _Input(paths or ("-",), aside), Tally(), Page() if html else None
 

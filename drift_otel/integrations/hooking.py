@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
+from drift_otel import forks
 from drift_otel.gate.policy import FLAG
 from drift_otel.judges.calls import is_own_call
 from drift_otel.live.agents import Agent
+from drift_otel.live.finalizers import collecting
 from drift_otel.live.recorder import current_agent
 from drift_otel.live.scope import Place, here
 from drift_otel.live.wrappers.agents import Gatekeeper
@@ -28,13 +30,16 @@ _patching = threading.Lock()
 
 
 def patch(owner: type, method: str, hook: Hook) -> None:
-    """Sends a method's calls through `hook`, once however often it is asked. A judge's own calls go straight on."""
+    """Sends a method's calls through `hook`, once however often it is asked.
+
+    A judge's own calls go straight on, and so do a finalizer's.
+    """
 
     def wrapper(function: Any, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         invocation = Invocation(function, instance, args, kwargs)
-        return invocation() if is_own_call() else hook(invocation)
+        return invocation() if is_own_call() or collecting() else hook(invocation)
 
-    with _patching:
+    with forks.postponed(), _patching:
         if (owner, method) not in patched:
             wrapt.wrap_function_wrapper(owner, method, wrapper)
             patched.add((owner, method))

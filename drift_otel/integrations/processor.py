@@ -2,24 +2,25 @@
 
 import atexit
 import functools
-import os
 import threading
 import time
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.sdk import trace as sdk
 
-from drift_otel import config
+from drift_otel import config, forks
 from drift_otel.engine import audit as engine
+from drift_otel.engine.case import Case
 from drift_otel.errors import JudgeError
 from drift_otel.export import providers
 from drift_otel.export.spans import export_report
 from drift_otel.integrations.held_traces import HeldTraces, Trace
 from drift_otel.judges.calls import is_own_call, own_call
 from drift_otel.live.auditing import notices
+from drift_otel.live.auditing.deadline import within
+from drift_otel.live.finalizers import CLEANUP, deferred
 from drift_otel.live.guard import EXPORTING, Guard, warn_once
 from drift_otel.model.report import Report
 from drift_otel.model.run import Run
@@ -29,7 +30,6 @@ from drift_otel.readers.traces.spans import RawSpan
 _EXPORT_MILLIS = 1000
 """The exporters get this long to flush even if the audits used up the time."""
 _COLLECTING = Guard("collecting spans")
-_running: "weakref.WeakSet[SpanProcessor]" = weakref.WeakSet()
 
 
 class SpanProcessor(sdk.SpanProcessor):
@@ -51,13 +51,15 @@ class SpanProcessor(sdk.SpanProcessor):
         provider.force_flush = _flushing_first(self, provider.force_flush)  # type: ignore[method-assign,assignment]
         provider.shutdown = _shutting_first(self, provider.shutdown)  # type: ignore[method-assign]
         atexit.register(self.shutdown)  # Runs before the provider's own handler, which was registered earlier.
-        _running.add(self)
+        forks.renew_in_child(self)
 
+    @deferred
     def on_start(self, span: sdk.Span, parent_context: Context | None = None) -> None:
         with _COLLECTING:
             if not is_own_call():
                 self._held.start(span)
 
+    @deferred
     def on_end(self, span: sdk.ReadableSpan) -> None:
         with _COLLECTING:
             self._held.end(span)
@@ -65,21 +67,27 @@ class SpanProcessor(sdk.SpanProcessor):
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         """Waits for the audits of the traces that have ended. False if the time ran out."""
         is_callback = threading.current_thread() is self._worker
-        return is_callback or self._held.drain(timeout_millis / 1000)
+        deadline = time.monotonic() + timeout_millis / 1000
+        return is_callback or (CLEANUP.drain(timeout_millis / 1000) and self._held.drain(deadline - time.monotonic()))
 
     def shutdown(self) -> None:
         """Waits for audits as long as `configure(timeout=...)` allows. Every trace that is left is `unchecked`."""
         with Guard("shutting down the span processor"):
             if self._held.is_closed:
                 return
-            _running.discard(self)
             atexit.unregister(self.shutdown)
             self._held.close()
             self.force_flush(int(config.settings().timeout * 1000))
             for trace in self._held.abandon():
                 self._give_up(trace, "The tracer provider was shut down before the audit was done.")
 
+    def after_fork(self) -> None:
+        """A child has the parent's traces, which are not its to audit, and none of its threads."""
+        if not self._held.is_closed:
+            self._start()
+
     def _start(self) -> None:
+        CLEANUP.start()
         self._held = HeldTraces()
         self._worker = threading.Thread(target=self._work, name="drift-otel-processor", daemon=True)
         self._worker.start()
@@ -130,7 +138,7 @@ class SpanProcessor(sdk.SpanProcessor):
 def _report_on(run: Run) -> Report:
     chosen = config.settings().judge
     try:
-        return engine.audit(run, chosen())
+        return engine.audit(run, chosen(), Case(proceed=within(config.settings().timeout)))
     except JudgeError as error:
         return engine.unchecked(run, chosen.name, notices.no_judge(error))
 
@@ -153,13 +161,3 @@ def _shutting_first(processor: SpanProcessor, shut_down: Callable[..., None]) ->
         shut_down(*args, **kwargs)
 
     return shutdown
-
-
-def _restart() -> None:
-    """A forked child has the parent's traces, which are not its to audit, and none of its threads."""
-    for processor in list(_running):
-        processor._start()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_restart)

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Generic, TypeVar
 
 from drift_otel import forks
@@ -11,6 +12,9 @@ from drift_otel.errors import JudgeError
 T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 60.0, 3600.0
+
+before_waiting: ContextVar[Callable[[], None]] = ContextVar("drift_otel_before_waiting", default=lambda: None)
+"""Lets other audits run while this one waits for a download."""
 
 
 class Lazy(Generic[T]):
@@ -27,6 +31,8 @@ class Lazy(Generic[T]):
         forks.renew_in_child(self)
 
     def __call__(self) -> T:
+        if self.value is None:
+            before_waiting.get()()
         with self._lock:
             if self.value is None:
                 self.value = self._try()

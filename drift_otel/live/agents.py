@@ -4,10 +4,11 @@ import os
 import time
 import weakref
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from opentelemetry import trace
 
+from drift_otel import forks
 from drift_otel.export import metrics, providers
 from drift_otel.export.content import fit
 from drift_otel.export.spans import INSTANT, Writer
@@ -16,7 +17,8 @@ from drift_otel.gate.policy import Blocked, Gate
 from drift_otel.live import replies
 from drift_otel.live.auditing import notices
 from drift_otel.live.auditing.pending import Pending
-from drift_otel.live.auditing.scheduler import WORKERS
+from drift_otel.live.auditing.scheduler import SCHEDULER
+from drift_otel.live.finalizers import CLEANUP, deferred
 from drift_otel.live.guard import EXPORTING
 from drift_otel.live.recording import Recording
 from drift_otel.live.scope import Place, Scope, follow_into_thread_pools, here
@@ -101,6 +103,7 @@ class Agent(Scope):
             answer, gap = replies.said(result)
         return self.end(answer, gap)
 
+    @deferred
     def fail(self, error: BaseException) -> None:
         """Ends without an answer."""
         if not self._close():
@@ -211,7 +214,7 @@ class Agent(Scope):
             if self.recording.writer and last and last.kind in ("handoff", "answer"):
                 steps = {step.id: step for step in pending.run.steps}
                 self.recording.writer.checkpoint(report, last.span, self.path, steps, pending.seconds)
-            metrics.count(report, "handoff", pending.seconds, self.recording.settings.meter_provider)
+            self._count(report, "handoff", pending)
 
     def _conclude(self, report: "Report", pending: Pending) -> None:
         recording = self.recording
@@ -221,8 +224,12 @@ class Agent(Scope):
                 recording.writer.conclude(self.span, report, pending.run, pending.seconds, time.time_ns())
         self._end_span(report, pending)
         with EXPORTING:
-            metrics.count(report, "answer", pending.seconds, recording.settings.meter_provider)
+            self._count(report, "answer", pending)
         notices.finished(report, pending.run, self._on_report, recording.settings.on_report)
+
+    def _count(self, report: "Report", point: Literal["handoff", "answer"], pending: Pending) -> None:
+        with forks.postponed():  # Every run shares the locks of the SDK's instruments.
+            metrics.count(report, point, pending.seconds, self.recording.settings.meter_provider)
 
     def _close(self) -> bool:
         """True for the one caller that gets to end the spans."""
@@ -277,8 +284,14 @@ def _why_not(recording: Recording) -> str:
     return "the run has too many steps" if recording.open else "its run had already ended"
 
 
+def drain(seconds: float) -> bool:
+    """Waits until every agent that has returned or was abandoned has its report. False if the time ran out."""
+    deadline = time.monotonic() + seconds
+    return CLEANUP.drain(seconds) and SCHEDULER.drain(deadline - time.monotonic())
+
+
 def _at_exit() -> None:
-    WORKERS.drain(_EXIT_SECONDS)
+    drain(_EXIT_SECONDS)
     for agent in sorted(_unfinished, key=lambda agent: -len(agent.path)):
         agent.fail(SystemExit())
 

@@ -1,6 +1,7 @@
 """A tool's or a model's call: one span, and one step of the run that it belongs to."""
 
 import time
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from drift_otel.judges.calls import is_own_call
 from drift_otel.live import replies
 from drift_otel.live.agents import Agent
 from drift_otel.live.capture import capture
+from drift_otel.live.finalizers import deferred
 from drift_otel.live.guard import EXPORTING, Guard, warn_once
 from drift_otel.live.recording import MOST_CHARACTERS, Telemetry
 from drift_otel.live.scope import Place, Scope, here
@@ -125,7 +127,13 @@ class Call(Scope):
                 sent = [replies.in_parts(message) for message in replies.read(messages)]
                 span.set_attribute("gen_ai.input.messages", fit_json(sent, self._telemetry.limit // 2))
 
+    @deferred
     def _finish(self, result: object, failed: bool, gap: str, error: str) -> None:
+        """An agent that returns ends its streams. It must not go on while another thread is halfway through one."""
+        with self.agent.recording.lock if self.agent and self._items is not None else nullcontext():
+            self._conclude(result, failed, gap, error)
+
+    def _conclude(self, result: object, failed: bool, gap: str, error: str) -> None:
         if not self.open:
             return
         self.open = False

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from drift_otel.export import providers
 from drift_otel.live import replies
-from drift_otel.live.agents import Agent
+from drift_otel.live.agents import Agent, drain
 from drift_otel.live.auditing.pending import Pending
-from drift_otel.live.auditing.scheduler import WORKERS
 from drift_otel.live.capture import capture
+from drift_otel.live.finalizers import collecting
 from drift_otel.live.guard import warn_once
 from drift_otel.live.recorder import current_agent
 from drift_otel.live.scope import here
@@ -23,7 +23,8 @@ def evidence(content: object, *, source: str = "") -> None:
     """Registers something that the current agent may rely on. `source` is its name or address."""
     agent = current_agent()
     if agent is None:
-        warn_once("evidence", "drift-otel: evidence() was called outside any @drift.agent, so no run has it.")
+        if not collecting():
+            warn_once("evidence", "drift-otel: evidence() was called outside any @drift.agent, so no run has it.")
         return
     with agent.recording.guard:
         text, gap = capture(content)
@@ -35,11 +36,12 @@ def objective(name: str) -> Iterator[None]:
     """Puts the calls inside the block into one semantic span of that name."""
     before = here.get()
     inside = before._replace(objective=str(name))
-    here.set(inside)
+    if not collecting():
+        here.set(inside)
     try:
         yield
     finally:
-        if here.get() is inside:  # Not so if an abandoned coroutine is being collected elsewhere.
+        if here.get() is inside and not collecting():  # An abandoned coroutine may be closed in any context.
             here.set(before)
 
 
@@ -55,8 +57,10 @@ async def acheckpoint(text: object) -> "Report":
 
 def flush(timeout: float = 30.0) -> bool:
     """Waits for the audits in the background, and sends what our own exporter holds. False if the time ran out."""
+    if collecting():
+        return False
     deadline = time.monotonic() + timeout
-    done = WORKERS.drain(timeout)
+    done = drain(timeout)
     providers.flush(max(0.0, deadline - time.monotonic()))
     return done and time.monotonic() < deadline
 

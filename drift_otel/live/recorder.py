@@ -10,6 +10,7 @@ from drift_otel.live.agents import Agent
 from drift_otel.live.auditing.notices import OnReport
 from drift_otel.live.auditing.pending import Pending
 from drift_otel.live.calls import Call
+from drift_otel.live.finalizers import CLEANUP, collecting
 from drift_otel.live.scope import Place, Scope, here
 
 MOST_OPEN = 50_000
@@ -17,11 +18,12 @@ MOST_OPEN = 50_000
 
 
 def current_agent() -> Agent | None:
-    return _agent_at(here.get())
+    """None in a finalizer, which may have interrupted any other run."""
+    return None if collecting() else _agent_at(here.get())
 
 
 def current_call() -> Call | None:
-    return _call_at(here.get())
+    return None if collecting() else _call_at(here.get())
 
 
 class Recorder:
@@ -90,6 +92,7 @@ class Recorder:
             scope.fail(error)
 
     def _place(self, id: Hashable) -> Place:
+        CLEANUP.start()
         known = self._open.get(id)
         return known[0] if known else here.get()
 

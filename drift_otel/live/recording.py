@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from opentelemetry import trace
 
-from drift_otel import config
+from drift_otel import config, forks
 from drift_otel.engine.segment import Segmenter
 from drift_otel.export import providers
 from drift_otel.export import steps as step_format
@@ -60,6 +60,11 @@ class Recording:
         self._characters = 0
         self._paths: Counter[str] = Counter()
         self._numbers = itertools.count(1)
+        forks.renew_in_child(self)
+
+    def after_fork(self) -> None:
+        """A child may carry on with this run. An audit of it may have been halfway, so the next starts afresh."""
+        self.lock, self.case = threading.RLock(), None
 
     def path_for(self, parent: str, name: str) -> str:
         path = f"{parent}/{name.replace('/', '-')}"

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Self
 import wrapt
 from opentelemetry import context, trace
 
+from drift_otel.live.finalizers import collecting
+
 
 class Place(NamedTuple):
     agent: "Scope | None" = None
@@ -25,14 +27,15 @@ here: ContextVar[Place] = ContextVar("drift_otel", default=NOWHERE)
 class Scope:
     """An agent or a call. `with scope:` makes it and its span current, and reports an exception that escapes.
 
-    A generator enters its scope for each resumption, so nothing leaks to the consumer in between.
+    A generator enters its scope for each resumption, so nothing leaks to the consumer in between. Under the
+    collector no context is changed: it would be that of whatever code was interrupted.
     """
 
     span: trace.Span = trace.INVALID_SPAN
     reports: tuple[str, ...] = ()
     """What sub-agents reported during a call."""
     _suspended: tuple[Place, context.Context] | None = None
-    _tokens: tuple[Token[Place], Any]
+    _tokens: tuple[Token[Place], Any] | None = None
 
     def place(self) -> Place:
         raise NotImplementedError
@@ -45,6 +48,9 @@ class Scope:
         self._suspended = here.get(), context.get_current()
 
     def __enter__(self) -> Self:
+        if collecting():
+            self._tokens = None
+            return self
         if self._suspended is not None:
             (place, traced), self._suspended = self._suspended, None
         elif self.span is trace.INVALID_SPAN:
@@ -55,13 +61,11 @@ class Scope:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
-        ours, theirs = self._tokens
-        try:
-            here.reset(ours)
-        except ValueError:
-            pass  # An abandoned coroutine is being collected in some other context, which we never changed.
-        else:
-            context.detach(theirs)
+        if self._tokens is not None and not collecting():
+            ours, theirs = self._tokens
+            with suppress(ValueError):  # A coroutine is being closed in some other context, which we never changed.
+                here.reset(ours)
+                context.detach(theirs)
         if error is not None:
             self.fail(error)
 

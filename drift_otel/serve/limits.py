@@ -12,6 +12,8 @@ class Limits:
     max_age: float = 3600.0
     """Seconds from a trace's first span until it is audited, complete or not."""
     spool_bytes: int = 1024 * MIB
+    reserve_bytes: int = 64 * MIB
+    """Held back for when the disk is full: room for the largest request, and for the writes that drain the spool."""
     jammed: float = 60.0
     """Seconds for which unfinished traces alone may keep the spool full, before the oldest are audited as they are."""
     remembered: int = 1_000_000

@@ -9,7 +9,7 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -53,6 +53,7 @@ class Spool:
         self._limits, self._clock = limits, clock
         self._lock = threading.Lock()
         self._db = spool_file.connect(path)
+        self._reserve = spool_file.Reserve(path, min(limits.reserve_bytes, limits.spool_bytes))
         self._full_since: float | None = None
         with self._db:
             self._db.execute("UPDATE traces SET taken = 0 WHERE taken")
@@ -75,10 +76,15 @@ class Spool:
             by_trace[span.trace_id].append(span)
         fates: Counter[str] = Counter()
         with self._transaction():
+            self._reserve.restore()
+            pages = self._pages()
             for trace_id, group in by_trace.items():
                 self._add(trace_id, group, fates)
-            if fates["no_room"] and self._full_since is None:
+            spends_reserve = not self._reserve.is_held and self._pages() > pages
+            if (fates["no_room"] or spends_reserve) and self._full_since is None:
                 self._full_since = self._clock()
+            if spends_reserve:
+                raise Busy("the spool's disk is full")
         if fates["no_room"]:
             raise Busy("the spool is full")
         return fates
@@ -140,7 +146,7 @@ class Spool:
             verdicts, refused = self._db.execute("SELECT count(*), total(refused) FROM verdicts").fetchone()
             return {
                 "bytes": self._used,
-                "full": self._used >= self._limits.spool_bytes * _SHARE_FOR_NEW_TRACES,
+                "full": not self._reserve.is_held or self._used >= self._limits.spool_bytes * _SHARE_FOR_NEW_TRACES,
                 "waiting_traces": waiting,
                 "unsent_verdicts": verdicts,
                 "refused_verdicts": int(refused),
@@ -153,8 +159,15 @@ class Spool:
             try:
                 with self._db:
                     yield
+            except Busy:
+                self._used = used
+                raise
             except sqlite3.Error as error:
                 self._used = used
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                    self._reserve.release()
+                    with suppress(sqlite3.Error):
+                        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
                 raise Busy(f"the spool cannot be written: {error}") from error
             if self._used < min(used, self._limits.spool_bytes * _SHARE_FOR_NEW_TRACES):
                 self._full_since = None
@@ -190,6 +203,9 @@ class Spool:
         if (root, count, size, cut) != before:
             now = self._clock()
             self._db.execute(_SAVE_TRACE, [trace_id, now, now, root, count, size, cut])
+
+    def _pages(self) -> int:
+        return int(self._db.execute("PRAGMA page_count").fetchone()[0])
 
     def _has(self, trace_id: str, span_id: str) -> bool:
         return bool(self._db.execute("SELECT 1 FROM spans WHERE trace = ? AND id = ?", [trace_id, span_id]).fetchone())

@@ -1,9 +1,13 @@
 """The spool's SQLite file, a stored format. Spans are `RawSpan` fields in JSON, and verdicts OTLP export requests."""
 
+import os
+import shutil
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
 from drift_otel.errors import InputError
+from drift_otel.serve.limits import MIB
 
 VERSION = 1
 
@@ -24,6 +28,30 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+
+
+class Reserve:
+    """Disk space that is held back beside the spool, since SQLite cannot even delete a row on a full disk."""
+
+    def __init__(self, spool: Path, size: int) -> None:
+        self._path, self._size = spool.with_name(f"{spool.name}-reserve"), size
+        self.is_held = self._path.exists() and self._path.stat().st_size >= size
+        self.restore()
+
+    def restore(self) -> None:
+        """Takes the space again, if as much would be left."""
+        with suppress(OSError):
+            if not self.is_held and shutil.disk_usage(self._path.parent).free > 2 * self._size:
+                self._path.touch(mode=0o600)
+                noise = os.urandom(MIB)  # A file system may store zeros in no space.
+                with self._path.open("wb") as file:
+                    file.writelines(noise[: self._size - start] for start in range(0, self._size, MIB))
+                self.is_held = True
+
+    def release(self) -> None:
+        self.is_held = False
+        with suppress(OSError):
+            self._path.unlink()
 
 
 def connect(path: Path) -> sqlite3.Connection:

@@ -15,9 +15,11 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from drift_otel import judges
 from drift_otel.engine.audit import audit, unchecked
+from drift_otel.engine.case import Case
 from drift_otel.export.content import Level, fit
 from drift_otel.export.providers import SCOPE
 from drift_otel.export.spans import export_report
+from drift_otel.live.auditing.deadline import within
 from drift_otel.model.report import Decision
 from drift_otel.model.run import Run
 from drift_otel.readers.traces.assemble import runs_from
@@ -93,10 +95,10 @@ class Verdicts:
         top = by_id.get(trace.root) or min(spans, key=lambda span: span.start_ns)
         self._written.clear()
         decisions = []
-        request = b""
+        request, proceed = b"", within(self._rubric.limits.audit_seconds)
         for run in runs:
-            began = time.perf_counter()
-            report = unchecked(run, self._judge.name, why_unchecked) if why_unchecked else audit(run, self._judge)
+            began, case = time.perf_counter(), Case(proceed=proceed)
+            report = unchecked(run, self._judge.name, why_unchecked) if why_unchecked else audit(run, self._judge, case)
             decisions.append(report.decision)
             answered = by_id.get(run.answer.id, top) if run.answer else top
             export_report(

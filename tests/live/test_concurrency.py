@@ -15,7 +15,7 @@ import pytest
 
 import drift_otel as drift
 from drift_otel.live import recording
-from drift_otel.live.auditing.scheduler import WORKERS
+from drift_otel.live.auditing.scheduler import SCHEDULER
 from drift_otel.live.recorder import current_agent
 from tests.live.support import PATIENCE, QUESTION, RIGHT, WRONG, answering, search
 
@@ -152,12 +152,19 @@ def test_a_full_backlog_sheds_runs_as_unchecked(seen, held):
     drift.configure(backlog=3)
     for _ in range(5):
         answering(RIGHT, wait=False)(QUESTION)
-    assert WORKERS.backlog == 3
+    assert SCHEDULER.backlog == 3
+    held.go.set()
+    assert len(seen.spans("agent")) == 5
+    assert sorted(report.decision for report in seen.reports) == ["pass"] * 3 + ["unchecked"] * 2
+
+
+def test_a_backlog_that_is_full_of_running_audits_withholds_a_gated_answer(seen, held):
+    drift.configure(backlog=1)
+    answering(RIGHT, wait=False)(QUESTION)
+    assert held.reached.wait(PATIENCE)
     with pytest.raises(drift.Blocked, match="shed"):
         answering(RIGHT, gate="block")(QUESTION)
     held.go.set()
-    assert len(seen.spans("agent")) == 6
-    assert sorted(report.decision for report in seen.reports) == ["pass"] * 3 + ["unchecked"] * 3
 
 
 def test_background_handoffs_leave_room_for_answers(seen, held):

@@ -215,7 +215,7 @@ def test_a_full_disk_pushes_back_and_leaves_the_spool_whole(spool_with):
     spool._db.execute("PRAGMA max_page_count = 20")
     with pytest.raises(Busy, match="disk is full"):
         spool.add([child("small"), child(size=1_000_000)])
-    assert spool.state() == before
+    assert spool.state() == {**before, "full": True}
     assert len(spool.take().spans()) == 1
 
 

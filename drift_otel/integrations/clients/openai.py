@@ -22,6 +22,7 @@ from drift_otel.live.agents import Agent
 from drift_otel.live.auditing.pending import Pending
 from drift_otel.live.calls import Call
 from drift_otel.live.capture import as_data
+from drift_otel.live.finalizers import CLEANUP, deferred
 from drift_otel.live.guard import Guard
 from drift_otel.live.recorder import RECORDER, current_agent, current_call
 from drift_otel.live.scope import NOWHERE
@@ -172,6 +173,7 @@ class _Request:
             elif response.is_closed:
                 self._take(wire.whole(response.text))
             elif self._exchange is not None:
+                CLEANUP.start()
                 response.stream = wire.Tap(response, on_close)
                 if self._call is not None:
                     self._call.stream()
@@ -210,9 +212,10 @@ class _Request:
         if pending := self._end_stream(body):
             await pending.wait_async()
 
+    @deferred
     def _end_stream(self, body: Callable[[], str]) -> Pending | None:
         """The audit to wait for, if the stream was an answer. It has been shown by now, so it can only be flagged."""
-        is_abandoned = isinstance(sys.exception(), GeneratorExit)  # The garbage collector must not be kept waiting.
+        is_abandoned = isinstance(sys.exception(), GeneratorExit)  # Whoever dropped the stream waits for nothing.
         with self._guard:
             self._take(wire.whole(body()))
         if self._call is not None:

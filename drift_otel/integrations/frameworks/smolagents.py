@@ -12,6 +12,7 @@ from drift_otel.integrations.clients import results
 from drift_otel.live.agents import Agent
 from drift_otel.live.calls import Call
 from drift_otel.live.capture import arguments, capture
+from drift_otel.live.finalizers import collecting, deferred
 from drift_otel.live.recorder import RECORDER, current_agent
 from drift_otel.live.wrappers.functions import Invocation
 from drift_otel.live.wrappers.generators import relay
@@ -63,8 +64,8 @@ def _attempt_streamed(invocation: Invocation, feedback: str = "") -> Generator[A
         for item in _prepared(agent, invocation, feedback)():
             yield item
     except GeneratorExit:
-        if agent is not None and type(item).__name__ == "FinalAnswerStep":  # The consumer stopped at the answer.
-            with agent.recording.guard:
+        if agent is not None and type(item).__name__ == "FinalAnswerStep" and not collecting():
+            with agent.recording.guard:  # The consumer stopped at the answer.
                 agent.end(*capture(_answer(item))).wait()
         raise
     finally:
@@ -108,6 +109,7 @@ def _record_inputs(agent: Agent, invocation: Invocation) -> None:
         agent.record("source", "", name="images", gap=_UNREAD)
 
 
+@deferred
 def _remember(agent: Agent | None, host: object) -> None:
     if agent is not None and agent.parent is None:
         with agent.recording.guard:

@@ -8,11 +8,15 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from drift_otel.errors import JudgeError
+from drift_otel.judges.lazy import before_waiting
 from drift_otel.live.auditing import notices
-from drift_otel.live.auditing.scheduler import WORKERS
+from drift_otel.live.auditing.deadline import working_seconds
+from drift_otel.live.auditing.scheduler import SCHEDULER, Job, Proceed
+from drift_otel.live.finalizers import collecting
 from drift_otel.live.guard import Guard, warn_once
 from drift_otel.live.recording import Recording
 from drift_otel.model.run import Run, Step, scrubbed
@@ -20,12 +24,9 @@ from drift_otel.model.run import Run, Step, scrubbed
 if TYPE_CHECKING:
     from drift_otel.model.report import Report
 
-_THREADS_ON_CPU = 1
+_AT_ONCE_ON_CPU = 1
 """More would take turns at the interpreter lock with the host's event loop, and finish no sooner."""
-_THREADS_BESIDE_LARGE = 4
-"""Once there are large runs, so that small ones do not queue behind them."""
-_LARGE = 250_000
-_THREADS_ON_NETWORK = 16
+_AT_ONCE_ON_NETWORK = 16
 _FAILURE = re.compile(r"The (?:audit|judge) failed")
 
 
@@ -38,6 +39,7 @@ class Pending:
         self.seconds = 0.0
         self._recording, self._publish = recording, publish
         self._report: Report | None = None
+        self._is_wanted = True
         self._deciding = threading.Lock()
         self._published: Future[None] = Future()
         self._published.set_running_or_notify_cancel()  # A waiter that is cancelled does not cancel the audit.
@@ -45,20 +47,27 @@ class Pending:
     def start(self, final: bool, awaited: bool) -> None:
         """A handoff that nobody waits for is shed first, since the final audit goes over it anyway."""
         settings, guard = self._recording.settings, Guard("starting an audit")
+        room = settings.backlog if final or awaited else (settings.backlog + 1) // 2
+
+        def shed() -> None:
+            reason = f"The audit was shed: {room} others were already waiting."
+            effect = "Such runs are unchecked" if final or awaited else "Such handoffs wait for the final audit"
+            warn_once(effect, f"drift-otel: {reason} {effect}; see configure(backlog=...).")
+            self.give_up(reason)
+
         with guard:
-            on_cpu = settings.judge.name.partition(":")[0] in ("rules", "local")
-            large = sum(len(step.output) for step in self.run.steps) > _LARGE
-            threads = _THREADS_ON_NETWORK if not on_cpu else _THREADS_BESIDE_LARGE if large else _THREADS_ON_CPU
-            room = settings.backlog if final or awaited else (settings.backlog + 1) // 2
-            if not WORKERS.submit(self._recording, lambda: self._audit(final), threads, room):
-                reason = f"The audit was shed: {room} others were already waiting."
-                effect = "Such runs are unchecked" if final or awaited else "Such handoffs wait for the final audit"
-                warn_once(effect, f"drift-otel: {reason} {effect}; see configure(backlog=...).")
-                self.give_up(reason)
+            at_once = _AT_ONCE_ON_CPU if settings.judge.is_keyless else _AT_ONCE_ON_NETWORK
+            job = Job(partial(self._audit, final), shed, working_seconds(settings.timeout), awaited, at_once)
+            SCHEDULER.submit(self._recording, job, room)
         if guard.fault:
             self.give_up(_fault(guard))
 
+    def cancel(self) -> None:
+        """Stops the audit, for a caller that has gone and whose agent has been reported as failed."""
+        self._is_wanted = False
+
     def wait(self) -> "Report":
+        before_waiting.get()()  # A callback of one audit may be waiting for another.
         with suppress(TimeoutError):
             self._published.result(self._recording.settings.timeout)
         return self._outcome()
@@ -71,7 +80,8 @@ class Pending:
         try:
             await asyncio.wait([published], timeout=self._recording.settings.timeout)
         finally:
-            published.cancel()
+            if not collecting():
+                published.cancel()
         return self._outcome()
 
     def give_up(self, reason: str) -> "Report":
@@ -93,16 +103,16 @@ class Pending:
     def _outcome(self) -> "Report":
         return self.give_up(f"The audit took longer than the timeout of {self._recording.settings.timeout:g} s.")
 
-    def _audit(self, final: bool) -> None:
-        if self._report is not None:
+    def _audit(self, final: bool, proceed: Proceed) -> None:
+        if self._report is not None or not self._is_wanted:
             return
         guard, began = Guard("auditing"), time.perf_counter()
         with guard:
-            report = self._examine(final)
+            report = self._examine(final, lambda: self._is_wanted and proceed())
         self.seconds = time.perf_counter() - began
         self.settle(self._unchecked(_fault(guard)) if guard.fault else report)
 
-    def _examine(self, final: bool) -> "Report":
+    def _examine(self, final: bool, proceed: Proceed) -> "Report":
         from drift_otel.engine import audit as engine
         from drift_otel.engine.case import Case
 
@@ -116,6 +126,8 @@ class Pending:
         with recording.lock:
             case = recording.case or Case()
             recording.case = case if recording.open else None
+        case.proceed = proceed
+        proceed()  # Audits that waited for the judge together take turns again.
         report = (engine.audit if final else engine.checkpoint)(self.run, judge, case)
         if report.decision == "unchecked" and (failure := _FAILURE.search(report.reason)):
             warn_once(failure.group(), f"drift-otel: a run is unchecked. {report.reason}")

@@ -13,6 +13,7 @@ from drift_otel.live import replies
 from drift_otel.live.agents import Agent
 from drift_otel.live.auditing.notices import OnReport
 from drift_otel.live.auditing.pending import Pending
+from drift_otel.live.finalizers import collecting
 from drift_otel.live.guard import Guard
 from drift_otel.live.recorder import RECORDER, current_agent
 from drift_otel.live.wrappers import answer_streams
@@ -42,7 +43,9 @@ class Gatekeeper:
             gate = replace(self.gate, mode=config.default_gate, wait=None)
             return replace(self, gate=gate, takes_default_gate=False)(function, instance, args, kwargs)
         call, style = Invocation(function, instance, args, kwargs), self.target.style
-        if self._repeats(call):
+        if collecting() and self.gate.mode != "flag":
+            raise RuntimeError(f"{self.target.name} has a gate, and cannot be checked inside a finalizer")
+        if collecting() or self._repeats(call):
             return call()
         if style == "coroutine":
             return self._run_async(call)
@@ -197,6 +200,7 @@ class Gatekeeper:
             return pending.wait() if agent.waits else None
         except BaseException as error:
             agent.fail(error)
+            pending.cancel()
             raise
 
     async def _report_async(self, agent: Agent, result: Any, streamed: bool) -> "Report | None":
@@ -205,6 +209,7 @@ class Gatekeeper:
             return await pending.wait_async() if agent.waits else None
         except BaseException as error:
             agent.fail(error)
+            pending.cancel()
             raise
 
     def _release(self, agent: Agent, report: "Report | None", items: list[Any]) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from drift_otel.live import replies
 from drift_otel.live.calls import Call
 from drift_otel.live.capture import arguments
+from drift_otel.live.finalizers import collecting
 from drift_otel.live.guard import Guard
 from drift_otel.live.recorder import RECORDER, current_agent
 from drift_otel.live.wrappers.functions import Invocation, Target
@@ -30,6 +31,8 @@ class Caller:
         self._model, self._opinion, self._pick = model, opinion, result
 
     def __call__(self, function: Any, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if collecting():
+            return function(*args, **kwargs)
         invocation, style = Invocation(function, instance, args, kwargs), self._target.style
         if style == "coroutine":
             return self._run_async(invocation)

@@ -1,0 +1,1 @@
+from tests.live.conftest import held, seen  # noqa: F401

@@ -1,0 +1,110 @@
+"""A child audits and exits like a fresh process, whatever the parent was doing."""
+
+import pytest
+
+from tests.hosts import child
+
+WORLD = """
+import threading, time
+import drift_otel as drift
+from tests.live.support import *
+
+def check():
+    for answer in (RIGHT, WRONG):
+        answering(answer, on_report=lambda report: print(report.decision))(QUESTION)
+"""
+
+
+def test_a_child_forked_after_the_model_is_loaded():
+    assert (
+        child.run(child.FORK, WORLD, "drift.configure('local'); in_child(int); in_child(check); check()")
+        == [
+            "pass",
+            "block",
+        ]
+        * 2
+    )
+
+
+def test_a_child_forked_while_an_audit_imports(tmp_path):
+    (tmp_path / "slow.py").write_text("import __main__, time\n__main__.importing.set()\ntime.sleep(1)\nWHOLE = True\n")
+    program = f"""
+        sys.path.append({str(tmp_path)!r})
+        importing = threading.Event()
+
+        class Importing(RulesJudge):
+            def grade(self, case, entries):
+                from slow import WHOLE
+                return super().grade(case, entries)
+
+        drift.configure(Importing(0.5))
+        answering(RIGHT, wait=False)(QUESTION)
+        importing.wait()
+        in_child(check)
+    """
+    assert child.run(child.FORK, WORLD, program) == ["pass", "block"]
+
+
+@pytest.mark.parametrize("inside_a_run", [False, True])
+def test_a_child_forked_while_an_audit_holds_its_locks(inside_a_run):
+    program = f"""
+        from functools import cached_property
+        from drift_otel.judges import rules
+        from drift_otel.live.recorder import current_agent
+
+        parent, reached, go = os.getpid(), threading.Event(), threading.Event()
+
+        class Cached:
+            @cached_property
+            def value(self):
+                if os.getpid() == parent and not go.is_set():
+                    with recording.lock:
+                        reached.set()
+                        go.wait()
+
+        class Holding(RulesJudge):
+            def grade(self, case, entries):
+                Cached().value
+                return super().grade(case, entries)
+
+        @drift.agent
+        def main(question):
+            global recording
+            recording = current_agent().recording
+            answering(RIGHT)(question)
+            reached.wait()
+            if {inside_a_run}:
+                in_child(lambda: print(*(drift.checkpoint(text).decision for text in (RIGHT, WRONG)), sep="\\n"))
+            else:
+                in_child(lambda: contextvars.Context().run(check))
+            go.set()
+
+        import contextvars
+        rules.Cached = Cached
+        drift.configure(Holding(0.5))
+        main(QUESTION)
+    """
+    assert child.run(child.FORK, WORLD, program) == ["pass", "block"]
+
+
+def test_children_forked_at_any_moment_of_a_busy_parent():
+    program = """
+        from opentelemetry.sdk.metrics import MeterProvider
+        from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+        from opentelemetry.sdk.trace import TracerProvider
+
+        meters = MeterProvider([InMemoryMetricReader()])
+        drift.configure("rules", tracer_provider=TracerProvider(), meter_provider=meters)
+        stop = threading.Event()
+
+        def busy():
+            while not stop.is_set():
+                drift.agent(lambda question: answering(WRONG)(question))(QUESTION)
+
+        (thread := threading.Thread(target=busy)).start()
+        for number in range(12):
+            time.sleep(number / 500)
+            in_child(check)
+        stop.set()
+    """
+    assert child.run(child.FORK, WORLD, program) == ["pass", "block"] * 12
