@@ -7,8 +7,9 @@ NEWEST_PYTHON := 3.14
 CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 CONDA_CREATE = $(or $(CONDA),$(error Install micromamba, mamba or conda, and run this again)) create --yes --quiet \
 	--override-channels --channel conda-forge
+README_BLOCKS = sed -n '/^```$(1)$$/,/^```$$/{/^```/!p;}' README.md
 
-.PHONY: demo test lint test-installed test-oldest test-newest
+.PHONY: demo test lint test-installed test-oldest test-newest soak
 
 demo: $(VENV)/.product
 	$(BIN)/drift-otel demo
@@ -22,14 +23,15 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The demo, from a wheel and from a git URL, outside the checkout.
+# The demo and the README's example, from a wheel and from a git URL, outside the checkout.
 test-installed: $(VENV)/.matrix
 	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
 	$(BIN)/uv build --quiet --wheel --out-dir "$$away"; \
+	$(call README_BLOCKS,python) > "$$away/example.py"; $(call README_BLOCKS,text) > "$$away/shown.txt"; \
 	for source in "$$away"/*.whl "git+file://$(CURDIR)"; do \
 		rm -rf "$$away/env"; $(BIN)/uv venv --quiet --python $(BIN)/python "$$away/env"; \
 		$(BIN)/uv pip install --quiet --python "$$away/env" "$$source"; \
-		(cd "$$away" && env/bin/drift-otel demo); \
+		(cd "$$away" && env/bin/drift-otel demo && env/bin/python example.py | diff - shown.txt); \
 	done
 
 # The tests, on the lowest version of each dependency that pyproject.toml allows.
@@ -42,6 +44,9 @@ test-newest: $(VENV)/.matrix .cache/python-$(NEWEST_PYTHON)
 	$(BIN)/uv venv --quiet --allow-existing --python .cache/python-$(NEWEST_PYTHON)/bin/python .venv-newest
 	$(BIN)/uv pip install --quiet --python .venv-newest --editable ".[test]"
 	.venv-newest/bin/pytest
+
+soak: $(VENV)/.soak
+	$(BIN)/python -m benchmarks.soak
 
 .cache/python-%:
 	$(CONDA_CREATE) --prefix $(abspath $@) python=$*

@@ -112,3 +112,16 @@ def test_a_judge_that_hangs_loses_its_place(seen, held):
     drift.configure("rules")
     assert answering(RIGHT, gate="block")(QUESTION) == RIGHT
     held.go.set()
+
+
+async def test_the_event_loop_runs_between_the_items_of_a_held_stream(seen):
+    @drift.agent(gate="block", allow_unchecked=True)
+    async def main(question):
+        for word in ("One ", "two ", "three."):
+            yield word
+
+    events = []
+    async for _ in main(QUESTION):
+        events.append("item")
+        asyncio.get_running_loop().call_soon(events.append, "loop")
+    assert events == ["item", "loop"] * 3

@@ -128,7 +128,8 @@ def test_two_workers_audit_each_trace_once_and_send_their_metrics_on_sigterm(tmp
     assert any(path == "/v1/metrics" and b"drift.decisions" in body for path, _, body in backend.requests)
     assert not any(b"kelp market" in body or b"billion" in body for _, _, body in backend.requests)
     assert "Traceback" not in auditor.log.read_text()
-    assert [path.name for path in tmp_path.glob("*.db*")] == [f"drift-spool-{urlsplit(auditor.url).port}.db"]
+    spool = f"drift-spool-{urlsplit(auditor.url).port}.db"
+    assert {path.name for path in tmp_path.glob("*.db*")} == {spool, f"{spool}-reserve"}
 
 
 def test_secrets_are_not_exported(auditor, shared_backend):

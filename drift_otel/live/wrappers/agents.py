@@ -1,5 +1,6 @@
 """Runs a decorated agent and acts on the decision, whatever kind of function it is."""
 
+import asyncio
 import inspect
 import weakref
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping
@@ -116,6 +117,7 @@ class Gatekeeper:
         items, report = await self._attempts_async(agent, call, items, lambda again: listed(again()), True)
         for item in await self._release_async(agent, report, items):
             yield item
+            await _let_the_loop_run()
 
     def _attempts(
         self, agent: Agent, call: Invocation, result: Any, run: Callable[[Invocation], Any], streamed: bool = False
@@ -240,6 +242,15 @@ def _sent_back(agent: Agent, report: "Report") -> bool:
 
 def _withheld(agent: Agent, report: "Report | None") -> bool:
     return _outcome(agent, report) in ("retry", "withhold")
+
+
+async def _let_the_loop_run() -> None:
+    """Between held items, so that a long burst stalls nothing and a server notices a client that has gone."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return  # Some other library than asyncio drives this coroutine.
+    await asyncio.sleep(0)
 
 
 def _whole(items: list[Any]) -> Any:
