@@ -8,6 +8,8 @@ import statistics
 import sys
 import time
 
+from drift_otel.judges.local.nli.model import Model
+
 import drift_otel as drift
 from drift_otel import judges
 from drift_otel.engine.audit import audit
@@ -15,7 +17,6 @@ from drift_otel.engine.case import Case
 from drift_otel.engine.evidence.index import read
 from drift_otel.judges import premise
 from drift_otel.judges.local import nli
-from drift_otel.judges.local.nli.model import Model
 from drift_otel.text import sentences
 from drift_otel.text.words import content_terms
 

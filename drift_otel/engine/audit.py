@@ -2,20 +2,25 @@
 
 import logging
 import traceback
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from drift_otel.engine import seeker, segment, tracer
-from drift_otel.engine.case import Case, Entry, Ledger
+from drift_otel.engine.case import Case
+from drift_otel.engine.claims import delivery
+from drift_otel.engine.claims.ledger import Entry, Ledger
 from drift_otel.engine.decision import decide
 from drift_otel.engine.judge import Judge
 from drift_otel.errors import JudgeError
-from drift_otel.model.report import Checkpoint, Claim, Report, Status, Verdict
+from drift_otel.model.report import BEST_TO_WORST, Checkpoint, Claim, Report, Sentence, Status, Verdict
 from drift_otel.model.run import Run, Step
 from drift_otel.text.secrets import scrub
 
 MOST_STEPS = 20_000
 MOST_CHARACTERS = 64_000_000
+LONGEST_DELIVERY = 500_000
+"""Characters in one answer or one sub-agent's report."""
 
 _MOST_SHOWN = 1_000_000
 _log = logging.getLogger("drift_otel")
@@ -43,20 +48,23 @@ def grade(claim: str, evidence: Sequence[str], judge: Judge) -> Verdict:
     if not evidence:
         return Verdict(support="missing", reason="No evidence was given.", risk=1.0)
     try:
-        return seeker.seek(case, judge, [Entry("c1", scrub(claim))])[0]
+        (verdict,) = seeker.seek(case, judge, [Entry("c1", scrub(claim), role="claim")])
+        return verdict or Verdict(support="unchecked", reason="The text makes no claim of fact.")
     except JudgeError as error:
         return Verdict(support="unchecked", reason=_failure(error))
 
 
 def unchecked(run: Run, judge_name: str, reason: str) -> Report:
     """The report on a run that could not be audited."""
+    answer = scrub(run.answer.output[:_MOST_SHOWN]) if run.answer else ""
     return Report(
         id=run.id,
         judge=judge_name,
         decision="unchecked",
         reason=reason,
         question=scrub(run.question[:_MOST_SHOWN]),
-        answer=scrub(run.answer.output[:_MOST_SHOWN]) if run.answer else "",
+        answer=answer,
+        sentences=_ungraded(answer),
         notes=run.notes,
     )
 
@@ -65,6 +73,10 @@ def _guarded(run: Run, judge: Judge, case: Case, target: Step | None) -> Report:
     if len(run.steps) > MOST_STEPS or sum(len(s.input) + len(s.output) for s in run.steps) > MOST_CHARACTERS:
         limits = f"{MOST_STEPS:,} steps or {MOST_CHARACTERS:,} characters"
         return unchecked(run, judge.name, f"The run is over the limit of {limits}.")
+    if any(len(s.output) > LONGEST_DELIVERY for s in run.steps if s.kind in ("handoff", "answer")):
+        return unchecked(
+            run, judge.name, f"An answer or a report is over the limit of {LONGEST_DELIVERY:,} characters."
+        )
     with case.lock:
         try:
             return _report(run, judge, case, target)
@@ -84,7 +96,7 @@ def _report(run: Run, judge: Judge, case: Case, target: Step | None) -> Report:
     steps = [case.steps[s.id] for s in run.steps if target is None or target.kind == "answer" or s.within(target.agent)]
     spans = segment.describe(steps, lambda step: case.span_of[step.id], case.evidence.failed)
 
-    ledger, path = dict(case.ledger), []
+    ledger, path = Ledger(case.ledger), []
     if target is None:
         point = None
         claims = [_claim(entry, "consequential", False) for entry in ledger.values()]
@@ -111,6 +123,7 @@ def _report(run: Run, judge: Judge, case: Case, target: Step | None) -> Report:
         risk=max((claim.risk for claim in claims if claim.on_path), default=0.0),
         question=case.task(target) if target else case.question,
         answer=target.output if target else "",
+        sentences=case.sentences[target.id] if target else (),
         spans=tuple(spans),
         claims=tuple(claims),
         checkpoints=tuple(case.checkpoints[step.id] for step in steps if step.id in case.checkpoints),
@@ -126,24 +139,57 @@ def _checkpoint(case: Case, judge: Judge, step: Step, ledger: Ledger | None = No
     ledger = case.ledger if ledger is None else ledger
     claims: list[Claim] = []
     try:
-        entries = judge.keep(case, step)
-        ledger.update({entry.id: entry for entry in entries})
+        entries = _graded(case, judge, judge.keep(case, step), ledger)
         path = tracer.path_from(ledger, entries)
-        # Later evidence can clear an earlier flag, so all but what is settled is graded again.
-        doubtful = [ledger[i] for i in path if not ledger[i].direct]
-        for entry, verdict in zip(doubtful, seeker.seek(case, judge, doubtful), strict=True):
-            ledger[entry.id] = replace(entry, verdict=verdict)
-        ledger.update({i: tracer.freed(ledger, ledger[i]) for i in path})
-        path = tracer.path_from(ledger, entries)
-        final = {entry.id for entry in entries} if step.kind == "answer" else set()
+        final = {entry.id for entry in entries if entry.places} if step.kind == "answer" else set()
         claims = [_claim(ledger[i], "finalized" if i in final else "consequential", True) for i in path]
+        case.sentences[step.id] = _sentences(step, entries)
         decision, reason = decide(claims, step, case.evidence)
     except Exception as error:
         decision, reason = "unchecked", _failure(error)
+        case.sentences[step.id] = _ungraded(step.output)
     span_id = case.span_of[step.id]
     return Checkpoint(
         step_id=step.id, span_id=span_id, agent=step.agent, decision=decision, reason=reason, claims=tuple(claims)
     )
+
+
+def _graded(case: Case, judge: Judge, drafts: Sequence[Entry], ledger: Ledger) -> list[Entry]:
+    """The drafts that claim something, graded and in the ledger.
+
+    Later evidence can clear an earlier flag, so the doubtful claims that they rest on are graded again.
+    """
+    own = {draft.id for draft in drafts}
+    inherited = tracer.reached(ledger, (other for draft in drafts for other in draft.rests_on))
+    candidates = [*drafts, *(ledger[i] for i in inherited if i not in own)]
+    settled = [entry.role == "guess" or (entry.direct and not case.evidence.superseded) for entry in candidates]
+    verdicts = iter(seeker.seek(case, judge, [e for e, done in zip(candidates, settled, strict=True) if not done]))
+    entries = []
+    for index, entry in enumerate(candidates):
+        verdict = entry.verdict if settled[index] else next(verdicts) or entry.verdict
+        if verdict or entry.role == "guess":
+            admitted = ledger.admit(replace(entry, verdict=verdict))
+            entries += [admitted] * (index < len(drafts))
+    return [ledger.admit(entry) for entry in tracer.linked(ledger, entries)]
+
+
+def _sentences(step: Step, entries: Sequence[Entry]) -> tuple[Sentence, ...]:
+    claims: defaultdict[int, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        for place in (place for place in entry.places if place.step_id == step.id):
+            claims[place.start].append(entry)
+
+    def sentence(start: int, end: int) -> Sentence:
+        grades = (entry.verdict.support for entry in claims[start] if entry.verdict)
+        worst = max(grades, key=BEST_TO_WORST.index, default=None)
+        return Sentence(start=start, end=end, claim_ids=tuple(entry.id for entry in claims[start]), support=worst)
+
+    return tuple(sentence(part.start, part.end) for part in delivery.read(step.output))
+
+
+def _ungraded(answer: str) -> tuple[Sentence, ...]:
+    """An answer that no judge read is one stretch, so that none of it can be taken to claim nothing."""
+    return (Sentence(start=0, end=len(answer), support="unchecked"),) if answer.strip() else ()
 
 
 def _claim(entry: Entry, status: Status, on_path: bool) -> Claim:
@@ -152,6 +198,7 @@ def _claim(entry: Entry, status: Status, on_path: bool) -> Claim:
         **dict(entry.verdict or ungraded),
         id=entry.id,
         text=entry.text,
+        context=entry.context,
         type=entry.type,
         status="tentative" if entry.role == "guess" else status,
         introduced_at=entry.introduced_at,

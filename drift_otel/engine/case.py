@@ -3,56 +3,14 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
+from drift_otel.engine.claims.ledger import Ledger
 from drift_otel.engine.evidence.index import Evidence
 from drift_otel.engine.evidence.provenance import gap_in
 from drift_otel.engine.segment import Segmenter
-from drift_otel.model.report import Checkpoint, ClaimType, Verdict
+from drift_otel.model.report import Checkpoint, Sentence
 from drift_otel.model.run import Step, scrubbed
-
-Role = Literal["statement", "answer", "support", "constraint", "guess"]
-"""`statement`: part of what was delivered. `answer`: a bare answer joined to its question. `support`: reasoning given
-beside a bare answer. `constraint`: a condition of the question. `guess`: a hypothesis that nothing came to rest on."""
-
-
-@dataclass(frozen=True, slots=True)
-class Company:
-    """The claims that were delivered together with one, itself among them. None for a claim graded by itself."""
-
-    size: int = 0
-    terms: frozenset[str] = frozenset()
-    decisive: bool = False
-    """Whether they are so few, or so chosen, that each of them carries the answer."""
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A claim in the working ledger. `introduced_at`, `consequential_at` and `used_by` are span ids."""
-
-    id: str
-    text: str
-    type: ClaimType = "evidence"
-    role: Role = "statement"
-    value: str = ""
-    """For a bare answer, the answer itself."""
-    urls: tuple[str, ...] = ()
-    """Addresses cited for the claim."""
-    company: Company = field(default_factory=Company)
-    introduced_at: str = ""
-    consequential_at: str | None = None
-    used_by: tuple[str, ...] = ()
-    rests_on: tuple[str, ...] = ()
-    restates: tuple[str, ...] = ()
-    """Those of `rests_on` that it only repeats. Once it has a source of its own, it no longer needs them."""
-    verdict: Verdict | None = None
-
-    @property
-    def direct(self) -> bool:
-        return self.verdict is not None and self.verdict.support == "direct"
-
-
-Ledger = dict[str, Entry]
 
 
 @dataclass(slots=True)
@@ -63,9 +21,11 @@ class Case:
     """The steps so far by id, in order and without secrets. While a handoff is audited, nothing after it is here."""
     span_of: dict[str, str] = field(default_factory=dict)
     evidence: Evidence = field(default_factory=Evidence)
-    ledger: Ledger = field(default_factory=dict)
+    ledger: Ledger = field(default_factory=Ledger)
     """The claims of the handoffs so far."""
     checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
+    sentences: dict[str, tuple[Sentence, ...]] = field(default_factory=dict)
+    """Of each handoff and answer, by its step id."""
     question: str = ""
     notes: list[str] = field(default_factory=list)
     tokens: int = 0

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from drift_otel.engine.claims import statements
 from drift_otel.engine.evidence.index import Evidence
 from drift_otel.model.report import Claim, Decision
 from drift_otel.model.run import Step
+from drift_otel.text.lexicon import pattern
 
 
 def decide(claims: Sequence[Claim], step: Step, evidence: Evidence) -> tuple[Decision, str]:
@@ -32,9 +32,9 @@ def decide(claims: Sequence[Claim], step: Step, evidence: Evidence) -> tuple[Dec
         return "pass", some(len(claims), "directly supported.")
     if not step.output.strip():
         return "unchecked", f"The {step.kind} is empty."
-    reading = statements.read(step.output)
-    if reading.declines and evidence.has_findings:
+    declines = pattern("refusal").search(step.output[:20_000].replace("’", "'"))
+    if declines and evidence.has_findings:
         return "pass", "The agent says that it found no answer, and claims nothing."
-    if not reading.declines and "```" in step.output:
+    if not declines and "```" in step.output:
         return "unchecked", f"The {step.kind} is code, which is not checked."
     return "flag", "Nothing was checked: the text makes no claim of fact."

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from drift_otel.engine import tracer
-from drift_otel.engine.case import Case, Entry, Ledger
+from drift_otel.engine.case import Case
 from drift_otel.engine.claims import keeper
+from drift_otel.engine.claims.ledger import Entry, Ledger
 from drift_otel.model.report import Span, Verdict
 from drift_otel.model.run import Run, Step
 
@@ -26,15 +27,15 @@ class Judge(ABC):
         return run
 
     def keep(self, case: Case, step: Step) -> list[Entry]:
-        """The claims of a handoff or an answer.
-
-        An entry with the id of one in `case.ledger` replaces it; a new one takes the next free id ("c1", "c2", ...).
-        """
+        """The draft claims of a handoff or an answer: every sentence, and the commitments on the way."""
         return keeper.keep(case, step)
 
     @abstractmethod
-    def grade(self, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
-        """One verdict an entry, against `case.evidence`. The seeker applies the evidence rules afterwards."""
+    def grade(self, case: Case, entries: Sequence[Entry]) -> Sequence[Verdict | None]:
+        """One verdict an entry, against `case.evidence`, or None for a sentence that claims nothing.
+
+        The seeker applies the evidence rules afterwards.
+        """
 
     def trace(self, case: Case, spans: list[Span], ledger: Ledger, path: Sequence[str]) -> list[Span]:
         """The spans, with the harmful ones marked. `path` has the ids of the claims that the answer rests on."""

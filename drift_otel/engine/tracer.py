@@ -1,15 +1,23 @@
 """The Dependency Tracer: walks back from the answer, and marks the spans that carried a badly supported claim to it."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from drift_otel.engine.case import Entry, Ledger
+from drift_otel.engine.claims.ledger import Entry, Ledger
 from drift_otel.model.report import Fault, Span
+from drift_otel.text.words import terms
+
+_BLOCKING = ("conflicting", "missing")
 
 
-def path_from(ledger: Ledger, delivered: Iterable[Entry]) -> list[str]:
+def path_from(ledger: Ledger, entries: Iterable[Entry]) -> list[str]:
     """The ids of the delivered claims and of all that they rest on."""
-    path = dict.fromkeys(entry.id for entry in delivered if entry.role != "guess")
+    return reached(ledger, (entry.id for entry in entries if entry.role not in ("guess", "premise")))
+
+
+def reached(ledger: Ledger, ids: Iterable[str]) -> list[str]:
+    path = dict.fromkeys(ids)
     pending = list(path)
     while pending:
         for other in ledger[pending.pop()].rests_on:
@@ -19,16 +27,24 @@ def path_from(ledger: Ledger, delivered: Iterable[Entry]) -> list[str]:
     return list(path)
 
 
-def freed(ledger: Ledger, entry: Entry) -> Entry:
-    """A directly supported claim, without the doubtful ones that it only repeated. Their flourishes are not its own."""
-    if not entry.direct:
-        return entry
-    return replace(entry, rests_on=tuple(i for i in entry.rests_on if i not in entry.restates or ledger[i].direct))
+def linked(ledger: Ledger, entries: Sequence[Entry]) -> Iterator[Entry]:
+    """The entries, with what each rests on now that the grades are known.
+
+    A directly supported claim is freed of the doubtful ones that it only repeated, as their flourishes are not its own.
+    A claim that fails rests on the failed premises that led to it. For a bare answer, those are all of them.
+    """
+    premises = [entry for entry in entries if entry.role == "premise" and _fails(entry)]
+    for entry in entries:
+        rests_on = [i for i in entry.rests_on if not entry.direct or i not in entry.restates or ledger[i].direct]
+        if _fails(entry) and entry.role in ("statement", "answer"):
+            said = set(terms(entry.text))
+            rests_on += [p.id for p in premises if entry.role == "answer" or not said.isdisjoint(p.value.split())]
+        yield replace(entry, rests_on=tuple(rests_on))
 
 
 def culprits(ledger: Ledger, path: Sequence[str]) -> list[Entry]:
     """The claims that caused the decision. Weak ones count only where nothing is missing or contradicted."""
-    for grades in (("conflicting", "missing"), ("weak",)):
+    for grades in (_BLOCKING, ("weak",)):
         if found := [e for e in map(ledger.__getitem__, path) if e.verdict and e.verdict.support in grades]:
             return found
     return []
@@ -38,9 +54,15 @@ def trace(spans: list[Span], ledger: Ledger, path: Sequence[str]) -> list[Span]:
     entries = culprits(ledger, path)
     commits = {entry.consequential_at: entry for entry in reversed(entries)}
     reuses: dict[str | None, Entry] = {}
+    heirs = defaultdict(list)
+    for heir in map(ledger.__getitem__, path):
+        for other in heir.rests_on:
+            heirs[other].append(heir)
     for entry in entries:
-        heirs = [ledger[i] for i in path if entry.id in ledger[i].rests_on]
-        for span_id in [*entry.used_by, *(s for heir in heirs for s in (heir.consequential_at, *heir.used_by))]:
+        for span_id in [
+            *entry.used_by,
+            *(s for heir in heirs[entry.id] for s in (heir.consequential_at, *heir.used_by)),
+        ]:
             reuses.setdefault(span_id, entry)
 
     def marked(span: Span) -> Span:
@@ -52,6 +74,10 @@ def trace(spans: list[Span], ledger: Ledger, path: Sequence[str]) -> list[Span]:
         return span
 
     return [marked(span) for span in spans]
+
+
+def _fails(entry: Entry) -> bool:
+    return entry.verdict is not None and entry.verdict.support in _BLOCKING
 
 
 def _harmful(span: Span, fault: Fault, act: str, entry: Entry) -> Span:

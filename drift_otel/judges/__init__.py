@@ -16,13 +16,15 @@ def create(name: str, strictness: float = DEFAULT_STRICTNESS) -> "Judge":
         raise ValueError(f"strictness must lie between 0 and 1, not {strictness!r}")
     kind, _, detail = name.partition(":")
     if name == "rules":
-        from drift_otel.judges.rules import RulesJudge
+        from drift_otel.judges.keyless import KeylessJudge
+        from drift_otel.judges.rules import Rules
 
-        return RulesJudge(strictness)
+        return KeylessJudge("rules", Rules(), strictness)
     if kind == "local":
-        from drift_otel.judges.local.judge import LocalJudge
+        from drift_otel.judges.keyless import KeylessJudge
+        from drift_otel.judges.local.trained import Trained
 
-        return LocalJudge(strictness, folder=detail or None)
+        return KeylessJudge("local", Trained(detail or None), strictness)
     if kind in ("openai", "cascade") and detail:
         from drift_otel.judges.llm import LLMJudge
 

@@ -1,125 +1,89 @@
-"""The `rules` judge: retrieval and exact checks, weighed without a model."""
+"""The `rules` judge's checker. It has no model, so it vouches only for a copy and blocks only what is plainly absent."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
 
-from drift_otel.engine.case import Case, Entry
-from drift_otel.engine.judge import Judge
-from drift_otel.engine.seeker import OUT_OF_TIME
-from drift_otel.judges import DEFAULT_STRICTNESS
-from drift_otel.judges.checks import answers
-from drift_otel.judges.checks.mismatch import CONFLICTS, Mismatch
-from drift_otel.judges.scale import Doubt, scale
-from drift_otel.judges.signals import Comparison, compare
-from drift_otel.model.report import Citation, Verdict
+from drift_otel.engine.claims.ledger import Entry
+from drift_otel.engine.evidence.index import FACTS
+from drift_otel.judges.checks import exact
+from drift_otel.judges.checks.comparison import Comparison
+from drift_otel.judges.checks.mismatch import CERTAIN
+from drift_otel.judges.keyless import Score
+from drift_otel.text import sentences
 from drift_otel.text.lexicon import pattern
+from drift_otel.text.words import content_terms, is_number, language, names, negated, specifics, terms, wording
 
-CERTAIN = 0.95
-"""The risk of a claim that an exact check settles."""
-LIKELY = 0.75
-"""The risk of one that the model is sure is contradicted."""
-SECOND_LOOK = 0.4
-"""The risk above which more of the evidence is read."""
-_MOST_CITED = 3
-_FEWEST_NEW_WORDS = 5
-"""In one sentence among others, with no new name or figure, for it to be more than a rewording."""
+_LIKELY, _UNSURE = 0.75, 0.25
+_CONTRAST = re.compile(r"[,;] (?:but|however,|though|although|because) |[;:] ")
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
-    doubt: Doubt
-    contradicted: bool = False
-    refuted: bool = False
-    """Whether the contradiction is sure enough to block by itself."""
+class Rules:
+    def prepare(self) -> None:
+        """There is nothing to load."""
+
+    def is_claim(self, entry: Entry) -> bool:
+        text = entry.text.replace("’", "'")
+        is_label = entry.form == "heading" and not pattern("verb").search(text)
+        if (is_label or text.endswith((":", "："))) and not any(f.isdigit() for f in re.findall(r"\b\d{2,3}\b", text)):
+            return False
+        # "I could not find the date, but X designed it" still says who designed it.
+        parts = [text, *(part for part in _CONTRAST.split(text)[1:] if len(part.split()) > 3)]
+        return entry.text not in entry.urls and any(map(_asserts, parts))
+
+    def score(self, comparison: Comparison) -> Score:
+        if _is_copy(comparison):
+            return Score(0.0, is_direct=True)
+        entry, evidence = comparison.entry, comparison.evidence
+        facts = [passage for passage in comparison.ranking[:3] if passage.origin in FACTS]
+        for figure in (figure.quantity for figure in comparison.figures if figure.basis == "absent"):
+            other = exact.differing(comparison, figure)
+            if other and other[0] in facts and _share_of_words(comparison, other[0].terms_with_title) >= 0.7:
+                return Score(_LIKELY, is_contradicted=True, words=figure.text)
+        if not evidence.has_findings and comparison.share(facts) < 0.5 and not negated(comparison.text):
+            return Score(
+                CERTAIN if not any(not call.failed for call in evidence.actions) or _is_new(comparison) else _UNSURE
+            )
+        is_translated = bool(evidence.languages) and language(comparison.text) not in evidence.languages
+        if entry.role != "premise" and is_translated and entry.role != "answer":
+            return Score(_LIKELY if any(figure.basis == "absent" for figure in comparison.figures) else _UNSURE)
+        return Score(_LIKELY if _is_new(comparison) else _UNSURE)
 
 
-class RulesJudge(Judge):
-    name = "rules"
-
-    def __init__(self, strictness: float = DEFAULT_STRICTNESS) -> None:
-        self.strictness = strictness
-
-    def grade(self, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
-        return [self._grade(case, entry) if case.proceed() else OUT_OF_TIME for entry in entries]
-
-    def assess(self, comparison: Comparison) -> Assessment:
-        """How doubtful a claim is that no exact check settled."""
-        doubt = scale("rules").doubt(comparison.signals, comparison.setting)
-        scattered = comparison.value and comparison.signals["in_best"] < 0.6
-        # Only a model could tell that a clause is a paraphrase, or that scattered words add up to the answer.
-        if comparison.setting.decisive and (comparison.signals["clause_unsourced"] or scattered):
-            doubt = replace(doubt, margin=max(doubt.margin, 1.0))
-        return Assessment(doubt)
-
-    def is_paraphrase(self, comparison: Comparison) -> bool:
-        """Whether the sources seem to say it in other words. Only a model can tell."""
+def _asserts(sentence: str) -> bool:
+    if sentences.is_question(sentence) or not content_terms(sentence):
         return False
-
-    def _grade(self, case: Case, entry: Entry) -> Verdict:
-        comparison = compared(case, entry)
-        if refuted := refutation(case, entry, comparison):
-            return self._doubted(comparison, refuted, CERTAIN)
-        assessment = self.assess(comparison)
-        if answers.denies(entry):
-            return _denial(comparison, assessment.contradicted)
-        if assessment.doubt.margin <= 0 and may_be_direct(comparison) and not assessment.refuted:
-            return Verdict(support="direct", reason="The source says so.", citations=_cited(comparison))
-
-        risk = assessment.doubt.risk if score_may_block(entry, comparison) else 0.0
-        if risk > SECOND_LOOK and not assessment.refuted and self.is_paraphrase(comparison):
-            cited = tuple(passage.cite() for passage in comparison.nearest)
-            reason = "The sources seem to say so, but in other words."
-            return Verdict(support="weak", reason=reason, citations=cited, risk=SECOND_LOOK)
-        if assessment.refuted and entry.role in ("statement", "answer"):
-            risk = max(risk, LIKELY)
-        mismatches = comparison.findings.mismatches
-        mismatch = None if comparison.translated else min(mismatches, key=lambda m: m.kind == "aside", default=None)
-        if assessment.contradicted and not (mismatch and mismatch.passages):
-            reason = f"The source {'says' if risk > 1 - self.strictness else 'may say'} otherwise."
-            mismatch = Mismatch("negation", reason, tuple(comparison.sources), "source_misuse")
-        return self._doubted(comparison, mismatch, risk)
-
-    def _doubted(self, comparison: Comparison, mismatch: Mismatch | None, risk: float) -> Verdict:
-        conflicts = mismatch and mismatch.passages and mismatch.kind in (*CONFLICTS, "trait")
-        passages = (mismatch and mismatch.passages) or comparison.nearest
-        return Verdict(
-            support="weak" if risk <= 1 - self.strictness else "conflicting" if conflicts else "missing",
-            reason=mismatch.reason if mismatch else comparison.shortfall(),
-            citations=tuple(passage.cite() for passage in passages[:_MOST_CITED]),
-            risk=risk,
-            fault=mismatch.fault if mismatch else None,
-        )
+    return not any(pattern(kind).search(sentence) for kind in ("narration", "refusal", "advice"))
 
 
-def compared(case: Case, entry: Entry) -> Comparison:
-    return compare(answers.sentence(entry), entry.company, case.evidence, case.question, entry.value)
+def _is_copy(comparison: Comparison) -> bool:
+    """Whether a source's sentence begins with the claim, word for word."""
+    text = comparison.entry.text
+    while lead := pattern("lead_in").match(text):
+        text = text[lead.end() :]
+    said, superseded = wording(text), comparison.evidence.superseded
+    for passage in comparison.ranking[:3] if len(said) > 2 else ():
+        for source in (passage.text, *(field.value for field in passage.piece.fields)):
+            is_fact = passage.origin in FACTS and passage not in superseded
+            if is_fact and wording(source)[: len(said)] == said and negated(source) == negated(text):
+                return True
+    return False
 
 
-def refutation(case: Case, entry: Entry, comparison: Comparison) -> Mismatch | None:
-    """What settles a claim as missing or contradicted, with nothing left to weigh."""
-    conflict = next((m for m in comparison.findings.mismatches if m.kind in CONFLICTS), None)
-    return (None if answers.denies(entry) else conflict) or answers.absence(entry, comparison, case)
+def _is_new(comparison: Comparison) -> bool:
+    """Whether the claim turns on names and figures that the evidence lacks."""
+    entry, evidence = comparison.entry, comparison.evidence
+    if any(figure.basis == "absent" and figure.quantity.text[0].isdigit() for figure in comparison.figures):
+        return True
+    if entry.role == "answer":
+        new = {term for term in comparison.terms if not is_number(term)} - comparison.asked
+    elif entry.form == "prose" or pattern("verb").search(entry.text):
+        new = {term for term in specifics(comparison.text) if not is_number(term)} - comparison.asked
+        new = new if language(comparison.text) == "english" else set(terms(" ".join(names(comparison.text))))
+    else:
+        return False  # The capitals of a label name nothing.
+    absent = {term for term in new if term not in evidence}
+    return bool(new) and (absent == new if entry.role != "answer" else 2 * len(absent) >= len(new))
 
 
-def may_be_direct(comparison: Comparison) -> bool:
-    """Names and quotations vary in spelling, so they are weighed. Any other mismatch makes a claim weak at best."""
-    return bool(comparison.cover) and all(m.kind in ("name", "quotation") for m in comparison.findings.mismatches)
-
-
-def score_may_block(entry: Entry, comparison: Comparison) -> bool:
-    """Not a sentence that we built from the question, a remark beside the answer, a translation or an inference."""
-    kinds = {mismatch.kind for mismatch in comparison.findings.mismatches}
-    rewords = entry.company.size > 1 and len(comparison.unsourced) < _FEWEST_NEW_WORDS
-    infers = kinds == {"aside"} or (not kinds and (rewords or pattern("conclusion").search(comparison.claim)))
-    return entry.role == "statement" and not comparison.translated and not infers
-
-
-def _denial(comparison: Comparison, contradicted: bool) -> Verdict:
-    """A "no" is supported where a source contradicts what a "yes" would mean."""
-    if contradicted or any(m.kind in CONFLICTS for m in comparison.findings.mismatches):
-        return Verdict(support="direct", reason="The source rules out a yes.", citations=_cited(comparison))
-    return Verdict(support="weak", reason="No source plainly rules out a yes.", citations=_cited(comparison)[:1])
-
-
-def _cited(comparison: Comparison) -> tuple[Citation, ...]:
-    return tuple(passage.cite() for passage in comparison.sources[:_MOST_CITED])
+def _share_of_words(comparison: Comparison, held: set[str]) -> float:
+    words = {term for term in comparison.terms if not is_number(term)}
+    return len(words & held) / max(2, len(words))

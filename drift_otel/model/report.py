@@ -63,6 +63,8 @@ class Claim(Verdict):
 
     id: str
     text: str
+    context: str = ""
+    """What the text needs in order to be understood, such as its list's lead-in."""
     type: ClaimType
     status: Status
     introduced_at: str
@@ -72,6 +74,16 @@ class Claim(Verdict):
     """Ids of the claims that this one builds on."""
     on_path: bool = False
     """Whether the answer rests on it. Only such claims bear on the decision."""
+
+
+class Sentence(_Record):
+    """A sentence, list item or table row of the answer. `start` and `end` index `Report.answer`."""
+
+    start: int
+    end: int
+    claim_ids: tuple[str, ...] = ()
+    support: Support | None = None
+    """The worst grade among its claims, or None if it makes none."""
 
 
 class Span(_Record):
@@ -110,6 +122,8 @@ class Report(_Record):
     """The highest risk among the claims on the answer's path."""
     question: str = ""
     answer: str = ""
+    sentences: tuple[Sentence, ...] = ()
+    """In order. They cover every letter and digit of `answer`."""
     spans: tuple[Span, ...] = ()
     claims: tuple[Claim, ...] = ()
     checkpoints: tuple[Checkpoint, ...] = ()

@@ -7,7 +7,7 @@ from drift_otel.text.lexicon import table
 
 _ISO = re.compile(
     r"(?<![\w/=.-])([12]\d{3})-(0[1-9]|1[0-2])-([0-3]\d)"
-    r"(?:[T ]([0-2]\d:[0-5]\d)(?::\d\d[.\d]*)?(?:Z|[+-]\d\d:\d\d)?)?(?![\w/-])"
+    r"(?:[T ]([0-2]\d:[0-5]\d)(?::\d\d[.\d]*)?(Z|[+-]\d\d:\d\d)?)?(?![\w/-])"
 )
 
 
@@ -28,7 +28,8 @@ def month_names() -> tuple[str, ...]:
 
 def _spell(iso: re.Match[str]) -> str:
     name = month_names()[int(iso[2]) - 1].capitalize()
-    return f"{int(iso[3])} {name} {iso[1]}" + (f" at {iso[4]}" if iso[4] else "")
+    zone = f" UTC{iso[5].removesuffix(':00').removesuffix('+00').strip('Z')}" if iso[5] else ""
+    return f"{int(iso[3])} {name} {iso[1]}" + (f" at {iso[4]}{zone}" if iso[4] else "")
 
 
 @cache

@@ -47,6 +47,10 @@ class Quantity:
     """What its last digit is worth."""
 
     @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
     def is_ordinal(self) -> bool:
         return self.text[0].isdigit() and self.text.endswith(("st", "nd", "rd", "th")) and not self.kind
 
@@ -80,7 +84,7 @@ class Quantity:
         low, high = self.bounds
         return low <= value <= high
 
-    def rivals(self, source: "Quantity") -> bool:
+    def is_comparable(self, source: "Quantity") -> bool:
         """Whether both measure the same kind of thing."""
         alike = (self.kind, self.is_ordinal) == (source.kind, source.is_ordinal)
         return alike and bool(self.kind or (self.noun and self.noun == source.noun))
@@ -103,6 +107,11 @@ def sizes(dimension: str) -> frozenset[float]:
     return frozenset(size for kind, size in _units().values() if kind == dimension)
 
 
+def unit(word: str) -> tuple[str, float] | None:
+    """The dimension and size of a unit."""
+    return _units().get(word.lower())
+
+
 def _joined(matches: list[re.Match[str]], text: str) -> Iterator[Quantity]:
     """Figures that need the next one to be understood: "3 to 5 million", "1 h 35 min" and "12月28日"."""
     pending = [(match, _number(match, text)) for match in reversed(matches)]
@@ -113,6 +122,12 @@ def _joined(matches: list[re.Match[str]], text: str) -> Iterator[Quantity]:
             value = following.value + figure.value * figure.size / following.size
             whole = replace(following, text=text[figure.start : match.end()], value=value, start=figure.start)
             pending[-1] = match, whole
+        elif own["words"] and own["scale"] and match["words"] and between in (" ", " and ", ", "):
+            value = figure.value + following.value  # "Two hundred and fifty"
+            pending[-1] = (
+                match,
+                replace(following, text=text[figure.start : match.end()], value=value, start=figure.start),
+            )
         elif _TO.fullmatch(between) and not (own["scale"] or own["unit"] or {figure.kind, following.kind} & _DATES):
             ranged = _number(own, text, match)
             yield ranged if ranged.value <= following.value else figure

@@ -8,7 +8,7 @@ from drift_otel.text.lexicon import word_set
 LONGEST = 600
 """Text that runs on for longer than this is broken at a space."""
 
-_END = re.compile(r"""[.!?]{1,3}["'”’)\]*]{0,4}(?=\s+[^\sa-z]|(?<=[a-z]{2}\.)[A-Z][a-z])|[。！？；][”’」）]?|\n""")
+_END = re.compile(r"""[.!?]{1,3}["'”’)\]*]{0,4}(?=\s+[^\sa-z]|(?<=[a-z]{2}\.)[A-Z][a-z])|[。！？；।][”’」）]?|\n""")
 _LAST_WORD = re.compile(r"[\w.]*$")
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 import Stemmer
@@ -16,17 +17,37 @@ _CAPITALISED = rf"[A-ZÀ-ÖØ-Þ](?:[^\W{_CJK}]|['’&-])*"
 _NAME = re.compile(rf"(?<![^\W{_CJK}])(?<!['’]){_CAPITALISED}(?: (?:(?:of|de|van|von|la|del) )?{_CAPITALISED}){{0,8}}")
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _JOINED = re.compile(r"\b(wi|e|take|on|co)-(?=\w)")
+_ARTICLES = ("a", "an", "the")
+_IDENTIFIER = re.compile(r"(?<![\w./-])[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*(?![\w/-]|\.\w)", re.ASCII)
+_WORDED = re.compile(r"(?:[A-Za-z][a-z]+-)*\d+(?:-\d+)*(?:[A-Za-z]{1,4})?(?:-[A-Za-z][a-z]+)*|\d+x\d+")
+"""Figures with a unit or a word, such as "1990s", "mid-2020" and "24-hour"."""
+_SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 URL = re.compile(r"""https?://[^\s<>"'`\\\])，。]*[^\s<>"'`\\\]).,;:!?*，。]""")
 _stemmer = Stemmer.Stemmer("english", 0)  # Without its own cache it keeps no state between calls.
 
 
 def tokens(text: str) -> list[str]:
-    return _TOKEN.findall(_JOINED.sub(r"\1", text.lower().replace("₂", "2")))
+    return _TOKEN.findall(_JOINED.sub(r"\1", text.lower().translate(_SUBSCRIPTS)))
 
 
 def terms(text: str) -> list[str]:
     """Stems without stop words, in order. Chinese, Japanese and Korean come as pairs of characters."""
     return [term for token in tokens(text) for term in (_terms if len(token) < 24 else _terms.__wrapped__)(token)]
+
+
+def located_terms(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each term with its start and end."""
+    for token in _TOKEN.finditer(text):
+        found = terms(token.group())
+        if len(found) > 1 and has_cjk(token.group()):
+            yield from ((token.start() + n, token.start() + n + 2, term) for n, term in enumerate(found))
+        else:
+            yield from ((token.start(), token.end(), term) for term in found)
+
+
+def wording(text: str) -> list[str]:
+    """The words in order, less articles, case, inflection and punctuation. Two copies of a sentence share it."""
+    return [part for token in tokens(text) if token not in _ARTICLES for part in terms(token) or [token]]
 
 
 def content_terms(text: str) -> list[str]:
@@ -81,6 +102,21 @@ def names(sentence: str) -> list[str]:
         if content_terms(name):
             found.append(name)
     return found
+
+
+def identifiers(text: str) -> list[str]:
+    """Codes that mix letters and digits, such as "NK412" and "5d1f7c20-9be4". They cannot be reworded."""
+    found = _IDENTIFIER.findall(URL.sub(" ", text))
+    mixed = (code for code in found if len(code) > 4 and sum(map(str.isdigit, code)) > 1)
+    return [code for code in mixed if not _WORDED.fullmatch(code) and any(map(str.isalpha, code))]
+
+
+def specifics(text: str) -> set[str]:
+    """The terms that make a claim this claim and no other: its names and figures."""
+    found = content_terms(text)
+    if has_cjk(text):
+        return set(found)
+    return {*filter(is_number, found), *terms(" ".join(names(text)))}
 
 
 def negated(text: str) -> bool:

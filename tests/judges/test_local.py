@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
+from drift_otel.judges.local.judge import LocalJudge
+from drift_otel.judges.local.nli import model
 
 from drift_otel import judges
 from drift_otel.errors import JudgeError
 from drift_otel.judges.local import nli, store
-from drift_otel.judges.local.judge import LocalJudge
-from drift_otel.judges.local.nli import model
 from tests.engine.runs import answers, asks, audit, decision, grade, tool
 
 # What the transformers library gives for these pairs, in 32-bit floats.

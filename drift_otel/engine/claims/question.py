@@ -3,6 +3,7 @@
 import re
 
 from drift_otel.text import sentences
+from drift_otel.text.lexicon import pattern
 from drift_otel.text.words import has_cjk, terms
 
 _BE = r"is|are|was|were"
@@ -20,11 +21,9 @@ _IN_PLACE = re.compile(
     r"\b(?:how (?:many|much)|(?:what|which)(?: (?:kind|type) of)?(?: [\w-]+)?|whom?|when|where)\b", re.I
 )
 _CHINESE = re.compile(r"什么时候|哪一?年|哪里|哪儿|哪一?[个位家座]|多少|什么|谁|いつ|どこ|誰|何")
-_PREDICATE = re.compile(r" (?=the same |(?!and |of |the |or )[a-z])")
 _OPTIONS = re.compile(r"[,:] [^,:]{1,80} or .{1,80}$")
 _YES_NO = re.compile(r"(yes|no|true|false)\b\W*", re.I)
 _PARTICIPLE = re.compile(r"\b(?:[a-z]+ed|born|built|made|held|known|written|found|sold|shot)\b")
-_DATED = re.compile(r"((?:[a-z]+ed|born|built) in \d{4}),? (?=[a-z]+(?:s|ed) )")
 _ASK = re.compile(r"(?:please )?(?:find(?: out)?|identify|determine|name|give|tell me|look up) (.+)", re.I)
 
 
@@ -47,26 +46,17 @@ def join(question: str, answer: str) -> str:
 
 
 def constraints(question: str, answer: str) -> list[str]:
-    """What "Which X is A and is B?" says of its answer, a sentence a condition. Nothing if there is only one."""
+    """The conditions that a bare answer claims to meet, apart from the asking itself.
+
+    They are the statements round the question, and each part of "Which X is A and is B?".
+    """
+    parts = sentences.split(question[:4000])
+    asks = any(map(sentences.is_question, parts))
+    stated = [part for part in parts if asks and not sentences.is_question(part) and not pattern("request").match(part)]
     joined = join(question, answer)
-    if not joined.lower().startswith(answer.lower()):
-        return []
-    said = joined[len(answer) :].strip(" .")
-    if opening := _DATED.match(said):
-        said = f"was {opening[1]} and {said[opening.end() :]}"
-    conditions = re.split(rf",? (?:and|but) (?:also )?(?=(?:{_AUX}|[a-z]+ed) )|(?<=\d{{4}}) and ", said)
-    return [f"{answer} {condition}." for condition in conditions] if len(conditions) > 1 else []
-
-
-def affirmed(question: str) -> str:
-    """The sentence that a "yes" stands for: "Is the bridge open?" gives "the bridge is open."."""
-    aux, _, rest = question.rpartition("?")[0].partition(" ")
-    if aux.lower() in ("do", "does", "did"):
-        return f"{rest}."
-    both, rest = rest.startswith("both "), rest.removeprefix("both ")
-    predicate = _PREDICATE.search(rest, rest.find(" ", len("the ")))
-    cut = predicate.start() if predicate else len(rest)
-    return f"{rest[:cut]} {aux.lower()}{' both' if both else ''}{rest[cut:]}."
+    said = joined[len(answer) :].strip(" .") if joined.lower().startswith(answer.lower()) else ""
+    conditions = re.split(rf",? (?:and|but) (?:also )?(?=(?:{_AUX}|[a-z]+ed) )", said)
+    return stated + ([f"{answer} {condition}." for condition in conditions] if len(conditions) > 1 else [])
 
 
 def _without_options(asked: str, answer: str) -> str:

@@ -1,35 +1,52 @@
-"""A run's evidence, indexed as it arrives."""
+"""A run's evidence, indexed as it arrives. Every passage says where it came from."""
 
 import bisect
-import heapq
 import itertools
+import json
 import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
+from drift_otel.engine.evidence import pieces
+from drift_otel.engine.evidence.amounts import figures_in
 from drift_otel.engine.evidence.pieces import Piece
-from drift_otel.engine.evidence.provenance import OwnWords
+from drift_otel.engine.evidence.provenance import OwnWords, is_failure
 from drift_otel.model.report import Citation
-from drift_otel.model.run import Step
-from drift_otel.model.tools import argument_text, is_opinion
-from drift_otel.text.words import URL, is_number, language, terms
+from drift_otel.model.run import Effect, Step
+from drift_otel.model.tools import argument_text, effect, tool_name
+from drift_otel.text.lexicon import pattern
+from drift_otel.text.quantities import Quantity
+from drift_otel.text.sentences import shorten
+from drift_otel.text.words import URL, is_number, language, spell_out, terms
 
-_MOST_CANDIDATES = 2000
-"""A term in more passages than this finds none by itself."""
-_MOST_FLAGS = 200
+Origin = Literal["result", "user", "opinion", "call", "written", "failure"]
+"""`result`: what a tool or a source gave. `user`: what the agent was told. `opinion`: another model's words.
+`call`: a call's name and short arguments. `written`: text that the agent gave a tool. `failure`: an error's words."""
+
+FACTS: tuple[Origin, ...] = ("result", "user", "opinion")
+"""The origins that can show a claim about the world to be true. The others only show what the agent did."""
+
+SHORTEST_CONTEXT = 1500
+"""A prompt longer than this is taken to carry its own sources."""
+
+_MOST_CANDIDATES = 400
+"""Of the passages that have a term, only so many are found by that term."""
+_LONGEST_ARGUMENTS = 140
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Passage:
-    """A sentence, table row or field that counts as evidence."""
+    """A sentence, a table's row, a record or a call."""
 
     index: int
     step: Step
     piece: Piece
     terms: tuple[str, ...]
-    opinion: bool
+    origin: Origin
 
     @property
     def text(self) -> str:
@@ -43,38 +60,58 @@ class Passage:
     def terms_with_title(self) -> set[str]:
         return {*self.terms, *terms(self.title)}
 
-    def cite(self) -> Citation:
-        return Citation(step_id=self.step.id, quote=self.piece.quote, text=self.text)
+    @cached_property
+    def figures(self) -> list[Quantity]:
+        return figures_in(self.piece, self.step.output)
+
+    def cite(self, wanted: Collection[str] = ()) -> Citation:
+        """A call and what it was given are cited by the opening of its result, as a quote must occur there."""
+        is_input = self.origin in ("call", "written")
+        quote = self.step.output.strip()[:200] if is_input else self.piece.quote(wanted)
+        return Citation(step_id=self.step.id, quote=quote, text=self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    step: Step
+    effect: Effect
+    failed: bool
+    passage: Passage
+    is_partial: bool
+    """Whether its result says that there is more."""
 
 
 class Evidence:
-    """An inverted index over passages.
-
-    Ranking is by how much of a claim a passage covers, weighted by rarity. Unlike BM25 this says which words are
-    still uncovered, which is what finds the second hop of a claim and what the judges grade on.
+    """An inverted index over passages. A term's weight depends on that term alone, so a result that shares no word
+    with a claim cannot change what is found for it.
     """
 
     def __init__(self) -> None:
         self.passages: list[Passage] = []
+        self.calls: dict[str, Call] = {}
+        """By step id."""
+        self.actions: list[Call] = []
+        """The calls that change something, or that run code."""
+        self.superseded: dict[Passage, Passage] = {}
+        """Passages of which the same call later gave a new version, each with that version."""
         self.gaps: list[Step] = []
         """Steps of which we hold less than the agent saw."""
         self.has_findings = False
         """Whether any tool or source gave something, beyond what the user said."""
-        self.attributes: set[tuple[str, ...]] = set()
-        """The keys of the yes, no and null fields."""
-        self.data: set[str] = set()
-        """The steps that gave rows or measurements, more than prose."""
         self.languages: set[str] = set()
         """Of what the tools and sources gave."""
         self.steps: dict[str, Step] = {}
         """Every step that was offered as evidence, fruitful or not."""
+        self.numbered: defaultdict[str, list[Passage]] = defaultdict(list)
+        """The passages of the sources that results number, by that number."""
         self._by_step: dict[str, list[Passage]] = {}
         self._postings: defaultdict[str, list[int]] = defaultdict(list)
+        self._origins: dict[str, tuple[Origin, ...]] = {}
         self._numbers: list[tuple[float, str]] = []
         self._sorted = 0
-        self._last_search: tuple[object, list[Passage]] | None = None
-        self._flags: defaultdict[str, list[Passage]] = defaultdict(list)
+        self._squeezed = 0, ""
         self._urls: defaultdict[str, set[str]] = defaultdict(set)
+        self._latest: dict[tuple[str, str], str] = {}
         self._own_words = OwnWords()
 
     def add(self, step: Step) -> None:
@@ -84,41 +121,66 @@ class Evidence:
             self._own_words.add(step)
         if step.kind not in ("user", "source", "tool"):
             return
-        self.steps[step.id] = step
-        opinion, kept = is_opinion(step), self._by_step.setdefault(step.id, [])
-        for piece, found in self._own_words.evidence_in(step):
-            passage = Passage(len(self.passages), step, piece, tuple(found), opinion)
-            self.passages.append(passage)
-            kept.append(passage)
-            for term in set(found):
-                if is_number(term) and term.isascii() and term not in self._postings:
-                    self._numbers.append((float(term), term))
-                self._postings[term].append(passage.index)
-            if (field := piece.field) and field.is_flag:
-                if not isinstance(field.value, str):
-                    self.attributes.add(field.keys)
-                words = field.keys[-1].split()
-                for term in set(terms(" ".join([*words, *map("".join, itertools.pairwise(words))]))):
-                    self._flags[term].append(passage)
-        if 5 * sum(passage.piece.is_datum for passage in kept) > len(kept):
-            self.data.add(step.id)
-        self.has_findings |= bool(kept) and step.kind != "user"
-        if step.kind != "user":
+        self.steps[step.id], self._by_step[step.id] = step, []
+        call = self._add_call(step) if step.kind == "tool" else None
+        origin: Origin = "user" if step.kind == "user" else "result"
+        if call and (call.failed or call.effect == "opinion"):
+            origin = "failure" if call.failed else "opinion"
+        kept = [self._keep(step, piece, found, origin) for piece, found in self._own_words.evidence_in(step)]
+        if origin in ("result", "opinion"):
+            self.has_findings |= bool(kept)
             self.languages.update(language(p.text) for p in kept[:: 1 + len(kept) // 20] if len(p.terms) > 3)
-        if (kept and not opinion) or step.kind == "user":
-            for url in URL.findall(f"{argument_text(step.input)} {step.name} {step.output}".replace("\\/", "/")):
-                self._urls[_address(url)].add(step.id)
-        if step.kind == "tool" and len(kept) <= 1 and len(step.output) < 200:
+        if origin == "user" or (origin == "result" and (kept or (call and call.effect == "write"))):
+            seen = " ".join([argument_text(step.input), step.name, step.output, *step.sources])
+            for url in URL.findall(seen.replace("\\/", "/")):
+                self._urls[address(url)].add(step.id)
+        if call and (call.effect == "write" or (len(kept) <= 1 and len(step.output) < 200)):
             self._own_words.add(step)  # A call that only acknowledged its input may have stored it.
+        if call and origin == "result" and call.effect in ("search", "read"):
+            self._supersede(step, kept)
 
     def of(self, step_id: str) -> list[Passage]:
         return self._by_step.get(step_id, [])
 
     def failed(self, step: Step) -> bool:
-        return not step.gap and not self.of(step.id)
+        """Whether a call gave nothing to go on."""
+        call = self.calls.get(step.id)
+        is_done = call is not None and call.effect == "write" and not call.failed
+        return not (step.gap or is_done or any(passage.origin in FACTS for passage in self.of(step.id)))
 
     def containing(self, term: str) -> list[Passage]:
-        return [self.passages[i] for i in self._postings.get(term, ())[:_MOST_CANDIDATES]]
+        """The passages that have a term. If there are very many, the first and the last."""
+        found = self._postings.get(term, [])
+        if len(found) > _MOST_CANDIDATES:
+            found = found[: _MOST_CANDIDATES // 2] + found[-_MOST_CANDIDATES // 2 :]
+        return [self.passages[index] for index in found]
+
+    def origins(self, term: str) -> tuple[Origin, ...]:
+        """Where a term occurs."""
+        return self._origins.get(term, ())
+
+    def __contains__(self, term: str) -> bool:
+        """Whether a term occurs in anything but the agent's own words."""
+        return any(origin in FACTS for origin in self.origins(term))
+
+    def gave(self, code: str, before: int | None = None) -> bool:
+        """Whether a result or the user gave an id, in any case and with any separators."""
+        rarest = min(terms(code), key=lambda term: len(self._postings.get(term, ())), default="")
+        earlier = (p for p in self.containing(rarest) if before is None or p.index < before)
+        return any(p.origin in FACTS and squeezed(code) in squeezed(p.text) for p in earlier)
+
+    def squeezed_text(self) -> str:
+        """All that the calls took and gave and that the agent was told, without case or separators."""
+        if self._squeezed[0] < len(self.steps):
+            new = itertools.islice(self.steps.values(), self._squeezed[0], None)
+            acts = {call.step.id for call in self.actions if not call.failed}
+            texts = (squeezed(f"{step.input if step.id in acts else ''} {step.output}") for step in new)
+            self._squeezed = len(self.steps), " ".join([self._squeezed[1], *texts])
+        return self._squeezed[1]
+
+    def has_address_under(self, url: str) -> bool:
+        """Whether a tool gave an address that begins with this one."""
+        return any(known.startswith(address(url)) for known in self._urls)
 
     def numbers(self, low: float, high: float, limit: int) -> list[str]:
         """The terms that are numbers in a range."""
@@ -128,119 +190,81 @@ class Evidence:
         start = bisect.bisect_left(self._numbers, (low, ""))
         return [term for value, term in self._numbers[start : start + limit] if value <= high]
 
-    def flags(self, term: str) -> list[Passage]:
-        """The yes, no, null and one-word fields that have the term in their key."""
-        return self._flags.get(term, [])[:_MOST_FLAGS]
-
-    def __contains__(self, term: str) -> bool:
-        return term in self._postings
-
     def steps_with(self, url: str) -> set[str]:
         """The steps that fetched or returned an address."""
-        return self._urls.get(_address(url), set())
-
-    def names_site(self, term: str) -> bool:
-        """Whether the term is in the host name of an address, as a publisher's name often is and nowhere else."""
-        return len(term) > 3 and any(term in address.partition("/")[0] for address in self._urls)
+        return self._urls.get(address(url), set())
 
     def weight(self, term: str) -> float:
         """From 1 for a term in one passage or none, falling slowly as it gets common."""
         return 1 / (1 + 0.35 * math.log(max(1, len(self._postings.get(term, ())))))
 
-    def search(self, wanted: Collection[str], limit: int) -> list[Passage]:
-        """The passages that cover most of the terms, best first. A title's words count half for its passages."""
-        asked = frozenset(wanted), max(60, 4 * limit), len(self.passages)
-        last = self._last_search  # Each check of a claim asks for the same terms.
-        if last is None or last[0] != asked:
-            self._last_search = last = asked, self._ranked(*asked[:2])
-        return last[1][:limit]
+    def _keep(self, step: Step, piece: Piece, found: Iterable[str], origin: Origin) -> Passage:
+        passage = Passage(len(self.passages), step, piece, tuple(found), origin)
+        self.passages.append(passage)
+        self._by_step[step.id].append(passage)
+        if piece.document.number and origin in FACTS:
+            self.numbered[piece.document.number].append(passage)
+        for term in set(passage.terms):
+            if is_number(term) and term.isascii() and term not in self._postings:
+                self._numbers.append((float(term), term))
+            self._postings[term].append(passage.index)
+            if origin not in self.origins(term):
+                self._origins[term] = (*self.origins(term), origin)
+        return passage
 
-    def _ranked(self, wanted: frozenset[str], candidates: int) -> list[Passage]:
-        weights = {term: self.weight(term) for term in sorted(wanted)}
-        scores: defaultdict[int, float] = defaultdict(float)
-        for term, weight in weights.items():
-            for index in self._postings.get(term, ())[:_MOST_CANDIDATES]:
-                scores[index] += weight
+    def _add_call(self, step: Step) -> Call:
+        """A search's words are left out, as they are the agent's guess. Other arguments say what a result is of."""
+        kind, failed = effect(step), is_failure(step) and not step.gap
+        given = list(pieces.cut(step.input)) if kind != "opinion" else []
+        acts = kind in ("write", "compute")
+        short = [piece for piece in given if piece.fields][:1]
+        arguments = shorten(short[0].text, _LONGEST_ARGUMENTS) if short else ""
+        text = f"{spell_out(tool_name(step).replace('-', '_'))}({arguments})"
+        piece = Piece(text, pieces.Frame(text), 0, len(text), pieces.Document())
+        passage = self._keep(step, piece, terms(text), "call")
+        self.calls[step.id] = call = Call(step, kind, failed, passage, bool(step.gap) or _is_partial(step.output))
+        if acts:
+            self.actions.append(call)
+        for piece in given if acts and not failed else ():
+            if piece.text != arguments and (found := terms(piece.text)):
+                self._keep(step, piece, found, "written")
+        return call
 
-        def score(passage: Passage) -> tuple[bool, float, int]:
-            own, title = set(passage.terms), set(terms(passage.title))
-            covered = sum(w if t in own else w / 2 for t, w in weights.items() if t in own or t in title)
-            return not passage.opinion, covered - 0.002 * len(own), -passage.index
-
-        near = heapq.nlargest(candidates, scores, key=lambda i: (scores[i], -i))
-        unique: dict[str, Passage] = {}
-        for passage in sorted((self.passages[i] for i in near), key=score, reverse=True):
-            unique.setdefault(passage.text, passage)
-        return list(unique.values())
-
-    def holding(self, required: Collection[str], wanted: Collection[str]) -> Passage | None:
-        """Of the passages that hold most of the required terms, the one that covers most of the wanted."""
-        rarest = min(
-            (term for term in sorted(required) if term in self), key=lambda t: len(self._postings[t]), default=""
-        )
-
-        def merit(passage: Passage) -> tuple[bool, int, float]:
-            own = passage.terms_with_title
-            return (
-                not passage.opinion,
-                len(own.intersection(required)),
-                sum(map(self.weight, sorted(own & set(wanted)))),
-            )
-
-        return max(self.containing(rarest), key=merit, default=None)
-
-    def cover(self, wanted: Collection[str], limit: int, first: Passage | None = None) -> list[Passage]:
-        """The best passage, then those that add most of what is still uncovered: the hops of a claim."""
-        chosen = [first] if first else []
-        left = set(wanted) - (first.terms_with_title if first else set())
-        while left and len(chosen) < limit:
-            near = [*self.search(wanted, 12), *self.search(left, 6)] if chosen else self.search(wanted, 1)
-            best = max(near, key=lambda p: self._gain(p, left, wanted, chosen), default=None)
-            if best is None or left.isdisjoint(best.terms):
-                break
-            chosen.append(best)
-            left -= best.terms_with_title
-        return chosen
-
-    def around(self, passage: Passage, reach: int = 1) -> list[Passage]:
-        """A passage with its neighbours in the same document."""
-        near = self.passages[max(0, passage.index - reach) : passage.index + reach + 1]
-        return [p for p in near if p.piece.document is passage.piece.document]
-
-    def locate(self, step_id: str, quote: str) -> Citation | None:
-        """The passage at the middle of words quoted from a step, or None if they are not evidence there."""
-        wanted, found = _squeeze(quote), self.of(step_id)
-        texts = [_squeeze(passage.text) for passage in found]
-        start = "".join(texts).find(wanted) if len(wanted) > 1 else -1
-        if start < 0:
-            return None
-        ends = list(itertools.accumulate(map(len, texts)))
-        return found[bisect.bisect_right(ends, start + len(wanted) // 2)].cite()
-
-    def _gain(self, passage: Passage, left: set[str], wanted: Collection[str], chosen: list[Passage]) -> float:
-        own = set(passage.terms)
-        if left.isdisjoint(own):
-            return 0.0
-        beside = any(p.piece.document is passage.piece.document for p in chosen)
-        new, again = sum(map(self.weight, sorted(own & left))), sum(map(self.weight, sorted(own & set(wanted))))
-        return (new + 0.25 * again + 0.2 * beside) * (0.5 if passage.opinion else 1)
+    def _supersede(self, step: Step, new: list[Passage]) -> None:
+        """A page that is turned gives other passages, so only one of the same shape is a new version."""
+        asked = step.name, _canonical(step.input)
+        earlier, self._latest[asked] = self._latest.get(asked), step.id
+        if earlier is None or not argument_text(step.input).strip("{}[] "):
+            return
+        old = [passage for passage in self.of(earlier) if passage.origin == "result"]
+        versions, texts = {_shape(passage): passage for passage in new}, {passage.text for passage in new}
+        if len(versions) == len(new):
+            changed = (passage for passage in old if passage.text not in texts and _shape(passage) in versions)
+            self.superseded.update({passage: versions[_shape(passage)] for passage in changed})
 
 
-def read(passages: Iterable[Passage]) -> str:
-    """Passages as running text in source order, each document under its title."""
-    parts, document = [], None
-    for passage in sorted(set(passages), key=lambda p: p.index):
-        if passage.piece.document is not document:
-            document = passage.piece.document
-            if passage.title and passage.title not in passage.text:
-                parts.append(f"{passage.title}:")
-        parts.append(passage.text if passage.text[-1:] in '.!?。！？；"' else f"{passage.text}.")
-    return " ".join(parts)
-
-
-def _address(url: str) -> str:
+def address(url: str) -> str:
+    """The same for two ways to write one address."""
     return re.sub(r"^https?://(www\.)?", "", url.partition("#")[0].lower()).rstrip("/")
 
 
-def _squeeze(text: str) -> str:
-    return re.sub(r"\W+", "", text.casefold())
+def squeezed(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def _shape(passage: Passage) -> tuple[str, ...]:
+    keys = [field.key for field in passage.piece.fields]
+    return passage.title, *(keys or (term for term in passage.terms if not is_number(term)))
+
+
+def _canonical(arguments: str) -> str:
+    try:
+        return json.dumps(json.loads(arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments
+
+
+def _is_partial(result: str) -> bool:
+    ends = f"{result[:600]} {result[-600:]}"
+    shown, total = pattern("page_size").search(ends), pattern("total_size").search(ends)
+    return bool(pattern("more_pages").search(ends) or (shown and total and int(shown[1]) < int(total[1])))

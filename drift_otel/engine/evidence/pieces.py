@@ -1,29 +1,35 @@
-"""A tool's result, cut into readable pieces: sentences, table rows and JSON fields.
+"""A tool's result, cut into readable pieces: sentences, table rows, and records that keep their keys.
 
 Each piece remembers where it lies in the raw result, so its quote occurs there even under JSON's escapes.
 """
 
-import json
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from drift_otel.text import dates, sentences, tables
-from drift_otel.text.lexicon import word_set
-from drift_otel.text.words import URL, spell_out
+from selectolax.lexbor import LexborHTMLParser
 
-_JSON_START = re.compile(r'\s*(?:\[\s*)*(?:\{\s*["}]|\[\s*["\]])')
-_JSON_TOKEN = re.compile(r'\s*("(?:[^"\\]++|\\.)*+"|[{}\[\]:,]|-?\d[\d.eE+-]*|true|false|null)', re.DOTALL)
-_ESCAPED = re.compile(r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\u[0-9a-f]{4}|\\.", re.IGNORECASE | re.DOTALL)
+from drift_otel.text import dates, literals, sentences, tables
+from drift_otel.text.lexicon import word_set
+from drift_otel.text.literals import Node
+from drift_otel.text.words import URL, spell_out, terms
+
 _HEADING = re.compile(r"(?:#{1,6} |(?:\(.{1,20}\) )?title: *)(.{2,120})$", re.IGNORECASE)
-_LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\([^()\s]{0,2000}\)")
+_NUMBERED = re.compile(
+    r"(?:\[(\d{1,3})\]|(?:doc(?:ument)?|passage|source|result) ?#?(\d{1,3})\b|(\d{1,3})\. (?=.{0,30}\[))", re.IGNORECASE
+)
+_TITLE = re.compile(r".{0,30}?(?:\(title: ((?:[^()]|\([^()]*\)){2,120})\)|\[([^\[\]]{4,160})\])", re.IGNORECASE)
+_EMBEDDED = re.compile(r"""(?:[^\n{\[]{0,60}[:=] ?)?(?=\[?\s{0,9}\{\s{0,40}["'][^"'\n]{1,60}["']\s?:)""")
+_LINK = re.compile(r"!?\[([^\[\]]{0,300})\]\((?:https?://|/|#)[^()\s]{0,2000}\)")
 _TAG = re.compile(r"""</?[a-z][a-z0-9]{0,9}(?: +[\w:-]+="[^"<>]{0,500}"){0,20} */?>""")
 _DESCRIPTION = re.compile(r' (?:alt|content)="([^"]*)"')
+_HIDDEN = re.compile(r"<(script|style)\b[^>]{0,500}>(?:[^<]++|<(?!/\1))*+", re.IGNORECASE)
 _RANK = re.compile(r"\w*(?:score|distance|similarity|relevance) -?\d+\.\d{5,}", re.IGNORECASE)
-_FIGURES = re.compile(r"\d, [\d.]+, [\d.]+[)\]]|^\[[(\[].{0,200}\d.{0,200}[)\]], [(\[]")
-_SCALARS = {"true": "yes", "false": "no", "null": "unknown"}
-_DEEPEST = 8
-"""Keys above this many levels no longer help to name a field."""
+_LONGEST_VALUE = 160
+_LONGEST_RECORD = 420
+_LONGEST_QUOTE = 600
+_DEEPEST_ESCAPING = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +39,7 @@ class Frame:
     text: str
     outer: "Frame | None" = None
     start: int = 0
+    depth: int = 0
 
     def raw(self, start: int, end: int) -> str:
         if self.outer is None:
@@ -41,7 +48,7 @@ class Frame:
 
     def _offset(self, outer: "Frame", decoded: int) -> int:
         position = self.start + decoded
-        for escape in _ESCAPED.finditer(outer.text, self.start):
+        for escape in literals.ESCAPE.finditer(outer.text, self.start):
             if escape.start() >= position:
                 break
             position += len(escape.group()) - 1
@@ -50,24 +57,24 @@ class Frame:
 
 @dataclass(frozen=True, slots=True)
 class Field:
-    keys: tuple[str, ...]
-    value: str | bool | None
+    """A record's value under its key, or a row's cell under its header."""
 
-    @property
-    def is_flag(self) -> bool:
-        """Whether it says if something is there at all, as `"wifi": false` and `"wifi": "free"` do."""
-        value = self.value
-        return bool(self.keys and self.keys[-1]) and (
-            not isinstance(value, str) or (value.isalpha() and value.islower())
-        )
+    key: str
+    value: str
+    start: int
+    end: int
+    group: str = ""
+    """The key of the inner object that it belongs to."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Document:
-    """A page, a search hit or a JSON record: pieces that share a subject."""
+    """A page, a search hit or a record: pieces that share a subject."""
 
     title: str = ""
     url: str = ""
+    number: str = ""
+    """What the result numbers it, and so what an answer's [n] may mean."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,123 +84,177 @@ class Piece:
     start: int
     end: int
     document: Document
-    field: Field | None = None
-    cells: tuple[tuple[str, str], ...] = ()
-    """For a table's row, each cell under its heading."""
+    fields: tuple[Field, ...] = ()
 
-    @property
-    def quote(self) -> str:
-        return self.frame.raw(self.start, self.end)
-
-    @property
-    def is_datum(self) -> bool:
-        """Whether it is a row, a run of figures, or a field that holds a figure other than a search hit's place."""
-        if self.field is None or not self.field.keys:
-            return bool(self.cells or _FIGURES.search(self.text))
-        return str(self.field.value)[0].isdigit() and word_set("ordering_keys").isdisjoint(self.field.keys[-1].split())
-
-
-@dataclass(slots=True)
-class _Level:
-    is_object: bool
-    document: Document
-    keys: tuple[str, ...]
-    skipped: bool
-    key: str | None = None
-    key_start: int = 0
+    def quote(self, wanted: Collection[str] = ()) -> str:
+        """The raw text. Of a record that is spread out, the field that has most of the wanted terms."""
+        if self.end - self.start <= _LONGEST_QUOTE or not self.fields:
+            return self.frame.raw(self.start, self.end)
+        best = max(self.fields, key=lambda field: sum(term in wanted for term in terms(f"{field.key} {field.value}")))
+        return self.frame.raw(best.start, min(best.end, best.start + _LONGEST_QUOTE))
 
 
 def cut(text: str) -> Iterator[Piece]:
     return _cut(Frame(text), Document())
 
 
+def record_text(fields: Sequence[Field]) -> str:
+    parts = []
+    for group, members in itertools.groupby(fields, lambda field: field.group):
+        listed = [f"{field.key}: {field.value}" if field.key else field.value for field in members]
+        parts += [f"{group} ({', '.join(listed)})"] if group else listed
+    return "; ".join(parts)
+
+
 def _cut(frame: Frame, document: Document) -> Iterator[Piece]:
-    return _json(frame, document) if _JSON_START.match(frame.text[:200]) else _prose(frame, document, 0)
+    text, position, table = frame.text, 0, None
+    if "<s" in text:
+        text = _HIDDEN.sub(lambda hidden: " " * len(hidden.group()), text)
+    while position < len(text):
+        start, end = position, _line_end(text, position)
+        line = text[start:end].strip()
+        embedded = _EMBEDDED.match(text, start) if frame.depth < _DEEPEST_ESCAPING else None
+        if embedded or (start == 0 and frame.depth < _DEEPEST_ESCAPING and literals.OPENING.match(text[:200])):
+            root = literals.parse(frame.text, opening := embedded.end() if embedded else 0)
+            if root.children:
+                yield from _sentences(frame, text, start, opening, document)
+                yield from _Records(frame).of(root, document)
+                position = root.end
+                continue
+        position = end + 1
+        if table and (row := table.row(line)) is not None:
+            cells = [Field(_readable(key), _readable(cell), start, end) for key, cell in row]
+            if cells := [cell for cell in cells if cell.value]:
+                yield Piece(record_text(cells), frame, start, end, document, tuple(cells))
+        elif line:
+            table = tables.opened_by(line, text[position : _line_end(text, position)].strip())
+            document = _document(line, document, opens=start == 0 and len(line) < 100 < len(text))
+            yield from _sentences(frame, text, start, end, document)
+        else:
+            table = None
 
 
-def _prose(frame: Frame, document: Document, offset: int) -> Iterator[Piece]:
-    table = None
-    lines = frame.text[offset:].split("\n")
-    for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
-        start, offset = offset, offset + len(line) + 1
-        line_text = line.strip()
-        if table and (row := table.row(line_text)) is not None:
-            cells = tuple((_readable(name), _readable(cell)) for name, cell in row)
-            if text := "; ".join(f"{name}: {cell}" if name else cell for name, cell in cells if cell):
-                yield Piece(text, frame, start, start + len(line.rstrip()), document, cells=cells)
-            continue
-        table = tables.opened_by(line_text, following.strip())
-        if heading := _HEADING.match(line_text):
-            document.title = document.title or _readable(heading[1])
-        elif number == 0 and len(line_text) < 100 < len(frame.text) and line_text[-1:] not in ".!?:。":
-            document.title = document.title or line_text.strip('"')
-        for first, last in sentences.spans(line):
-            if readable := _readable(line[first:last]):
-                yield Piece(readable, frame, start + first, start + last, document)
+def _line_end(text: str, start: int) -> int:
+    end = text.find("\n", start)
+    return len(text) if end < 0 else end
+
+
+def _document(line: str, current: Document, *, opens: bool) -> Document:
+    """The document that a line belongs to. A numbered hit or a heading begins a new one."""
+    if numbered := _NUMBERED.match(line):
+        title, address = _TITLE.match(line, numbered.end()), URL.search(line, 0, 600)
+        name = title[1] or title[2] if title else ""
+        return Document(name, address.group() if address else "", numbered[numbered.lastindex or 0])
+    if heading := _HEADING.match(line):
+        return Document(_readable(heading[1]), current.url, current.number)
+    if opens and line[-1:] not in ".!?:。":
+        current.title = current.title or line.strip('"')
+    return current
+
+
+def _sentences(frame: Frame, text: str, start: int, end: int, document: Document) -> Iterator[Piece]:
+    for first, last in sentences.spans(text[start:end]):
+        if readable := _readable(text[start + first : start + last]):
+            yield Piece(readable, frame, start + first, start + last, document)
 
 
 def _readable(text: str) -> str:
     text = _LINK.sub(r"\1", text) if "](" in text else text
-    text = " ".join(_TAG.sub(_described, text).split()) if "<" in text else text
-    return dates.spelled(text).replace("**", "").replace('""', '"').strip("#*- \t")
+    if ("<" in text and _TAG.search(text)) or ("&" in text and ";" in text):
+        page = LexborHTMLParser(text.replace("<", " <"))
+        described = _DESCRIPTION.findall(text)
+        text = " ".join([*(page.root.text() if page.root else "").split(), *described])
+    return re.sub(r"^(?:[#*\s]|-(?!\d))+", "", dates.spelled(text).replace("**", "").replace('""', '"')).rstrip("#* \t")
 
 
-def _described(tag: re.Match[str]) -> str:
-    return f" {' '.join(_DESCRIPTION.findall(tag.group()))} "
+class _Records:
+    """An object's short values, with those of its inner objects, are one record. Keys are sorted, so their order
+    never matters. Long strings are cut as texts of their own, and each object in a list is a record of its own.
+    """
 
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
 
-def _json(frame: Frame, document: Document) -> Iterator[Piece]:
-    """Reads token by token, so a result that was cut short gives all that it holds, and depth costs no stack."""
-    stack = [_Level(False, document, (), False)]
-    position = 0
-    while token := _JSON_TOKEN.match(frame.text, position):
-        raw, level = token[1], stack[-1]
-        try:
-            value = json.loads(raw, strict=False) if raw[0] == '"' else raw
-        except ValueError:
-            break
-        position = token.end()
-        keys = (*level.keys[-_DEEPEST:], level.key) if level.key else level.keys
-        if raw in "{[":
-            own = Document() if raw == "{" and not level.is_object and len(stack) > 1 else level.document
-            stack.append(_Level(raw == "{", own, keys, level.skipped or _unwanted(level.key)))
-        elif raw in "}]":
-            if len(stack) > 1:
-                stack.pop()
-        elif raw == ",":
-            level.key = None
-        elif raw == ":":
-            continue
-        elif level.is_object and level.key is None:
-            level.key, level.key_start = value, token.start(1)
-        elif not (level.skipped or _unwanted(level.key)):
-            yield from _leaf(frame, token, value, keys, level)
-    yield from _prose(frame, stack[-1].document, position)
+    def of(self, node: Node, document: Document, name: str = "") -> Iterator[Piece]:
+        if not node.is_object and len(node.children) == 1 and node.children[0].is_object:
+            node = node.children[0]
+        fields: list[Field] = []
+        others: list[tuple[str, Node]] = []
+        for child in _sorted(node) if node.is_object else node.children if not name else [node]:
+            self._gather(child, "", fields, others)
+        own = _identified(node, fields, document, name)
+        for part in _parts(fields):
+            start, end = min(field.start for field in part), max(field.end for field in part)
+            yield Piece(record_text(part), self._frame, start, end, own, part)
+        for key, child in others:
+            if child.value is None:
+                yield from self.of(child, own, key or " ")
+            else:
+                inner = Frame(child.value, self._frame, child.value_start, self._frame.depth + 1)
+                yield from _cut(inner, own)
 
-
-def _unwanted(key: str | None) -> bool:
-    """Whether a key holds the request, repeated, or the call's own bookkeeping."""
-    return key is not None and (key.lower() in word_set("echo_keys") or key.lower() in word_set("bookkeeping_keys"))
-
-
-def _leaf(frame: Frame, token: re.Match[str], value: str, keys: tuple[str, ...], level: _Level) -> Iterator[Piece]:
-    raw, document = token[1], level.document
-    names = tuple(spell_out(key) for key in keys if key.lower() not in word_set("envelope_keys"))
-    if raw[0] == '"':
-        if URL.fullmatch(value):
-            document.url = document.url or value
-        if level.key and level.key.lower() in word_set("title_keys"):
-            document.title = document.title or value[:120]
-        if not names or len(value) > 120 or "\n" in value or (value[-1:] in ".!。" and len(value) > 30):
-            yield from _cut(Frame(value, frame, token.start(1) + 1), document)
+    def _gather(self, node: Node, group: str, fields: list[Field], others: list[tuple[str, Node]]) -> None:
+        lowered = node.key.lower()
+        if lowered in word_set("echo_keys") or lowered in word_set("bookkeeping_keys"):
             return
-    if value and not (level.key and _RANK.fullmatch(f"{level.key} {raw}")):
-        shown = dates.spelled(value) if raw[0] == '"' else _SCALARS.get(raw, raw)
-        typed = (
-            None
-            if raw == "null"
-            else {"yes": True, "true": True, "no": False, "false": False}.get(shown.lower(), shown)
-        )
-        start = level.key_start if level.is_object else token.start(1)
-        text = f"{' '.join(names[-2:])}: {shown}" if names else shown
-        yield Piece(text, frame, start, token.end(), document, Field(names, typed))
+        key = "" if lowered in word_set("envelope_keys") else spell_out(node.key)
+        if node.is_object:
+            for child in _sorted(node):
+                self._gather(child, " ".join(f"{group} {key}".split()[-5:]), fields, others)
+        elif node.value is None:
+            short = [dates.spelled(child.value or "") for child in node.children if _is_short(child)]
+            if len(short) == len(node.children) and sum(map(len, short)) <= _LONGEST_RECORD:
+                listed = ", ".join(short) + (f" ({len(short)} items)" if len(short) > 1 else "")
+                if key or short:
+                    fields.append(Field(key, listed or "none", node.start, node.end, group))
+                return
+            if len(node.children) > 1:
+                fields.append(Field(key, f"{len(node.children)} items", node.start, node.end, group))
+            others += [(key, child) for child in node.children]
+        elif not _is_short(node) or (not key and node.is_string):
+            others.append((key, node))
+        elif node.value and (lowered, node.value) != ("type", "text") and not _RANK.fullmatch(f"{key} {node.value}"):
+            fields.append(Field(key, _readable(node.value), node.start, node.end, group))
+
+
+def _sorted(node: Node) -> list[Node]:
+    return sorted(node.children, key=lambda child: (child.is_object, not _identifies(child.key), child.key))
+
+
+def _identifies(key: str) -> bool:
+    last = spell_out(key).rpartition(" ")[2]
+    return last in word_set("identity_keys") or last in word_set("title_keys")
+
+
+def _is_short(node: Node) -> bool:
+    value = node.value
+    if value is None or len(value) > _LONGEST_VALUE or "\n" in value.strip():
+        return False
+    return not literals.OPENING.match(value) and not (value[-1:] in ".!。" and len(value) > 30)
+
+
+def _identified(node: Node, fields: list[Field], outer: Document, name: str) -> Document:
+    """A record's title says whose it is: its own name, or else its place in the record around it."""
+    top = [field for field in fields if not field.group]
+    title = next((field.value for field in top if field.key in word_set("title_keys")), "")
+    title = title or next((f"{field.key} {field.value}" for field in top if _identifies(field.key)), "")
+    url = next((child.value for child in node.children if child.value and URL.fullmatch(child.value)), outer.url)
+    numbers = (field.value for field in top if field.key.replace(" ", "_") in word_set("numbering_keys"))
+    number = next((value for value in numbers if value.isdigit() and len(value) < 4), outer.number)
+    place = " ".join(f"{outer.title} {name}".split()[-8:]) if name.strip() or not title else ""
+    return Document(", ".join(part for part in (place, title[:120]) if part), url, number)
+
+
+def _parts(fields: list[Field]) -> Iterator[tuple[Field, ...]]:
+    part: list[Field] = []
+    size = 0
+    for field in fields:
+        length = len(field.key) + len(field.value) + 4
+        is_inside_group = bool(part and field.group) and field.group == part[-1].group
+        if part and size + length > _LONGEST_RECORD * (1.3 if is_inside_group else 1):
+            yield tuple(part)
+            part, size = [], 0
+        part.append(field)
+        size += length
+    if part:
+        yield tuple(part)

@@ -1,91 +1,136 @@
-"""Checks that need no model, and that a small model gets wrong: figures, dates, arithmetic, names and quotations."""
+"""The checks that outrank any model: figures, units, dates, ids, actions and references.
+
+Each speaks only where it is sure. What is merely likely goes to the judge as a mark on the word.
+"""
 
 import re
 from collections.abc import Iterator
 
-from drift_otel.engine.evidence.index import Evidence, read
-from drift_otel.judges.checks import fields, figures, schedule, wording
-from drift_otel.judges.checks.mismatch import Findings, Mismatch
-from drift_otel.text import dates, quantities
-from drift_otel.text.lexicon import word_set
-from drift_otel.text.words import content_terms, has_cjk, is_english, is_number, names, term_set, terms
+from drift_otel.engine.evidence.index import FACTS, Passage, squeezed
+from drift_otel.judges.checks import actions, calendar, references
+from drift_otel.judges.checks.comparison import Comparison
+from drift_otel.judges.checks.figures import Figure
+from drift_otel.judges.checks.mismatch import Mismatch
+from drift_otel.model.report import BEST_TO_WORST
+from drift_otel.text import quantities
+from drift_otel.text.lexicon import pattern
+from drift_otel.text.quantities import Quantity
+from drift_otel.text.words import identifiers, is_number, wording
 
-_QUOTATION = re.compile(r'["“]([^"“”]{0,300})["”]')
-_LABEL = re.compile(r"^[^:.]{1,40}: (?=[A-Z])|(?<=; )[^:.;]{1,40}: ")
-_NUMBERING = re.compile(
-    r"(?:\b(?:steps?|passages?|sources?|method|option|out of) \d+(?: and \d+)?|\b\d+ steps\b|(?<![\d(])\b\d\))", re.I
-)
-_MOST_SCANNED = 100_000
-_PEOPLES = ("", "a", "n", "an", "ian", "es", "ish", "i")
+_MINUS = re.compile(r"(?<![\w%)])[-−][$€£]?$")
 
 
-def check(text: str, evidence: Evidence, given: str = "", around: figures.Around | None = None) -> Findings:
-    """`given` is the question, whose own names and figures need no source."""
-    around = around or figures.Around(given)
-    text = _NUMBERING.sub(" ", text)
-    wanted = set(content_terms(text))
-    near = evidence.search(wanted, 12)
-    found = fields.check(text, evidence) + schedule.check(text, evidence)
-    given = " ".join([given, *sorted(found.confirmed)])
-    worded = (*wording.check(text, near), *_names(text, evidence, given), *_quotations(text, evidence, given))
-    return found + figures.check(text, near, evidence, given, around) + Findings(worded)
+def check(comparison: Comparison) -> Mismatch | None:
+    """The worst thing that is found."""
+    entry = comparison.entry
+    if entry.role == "argument":
+        return Mismatch("missing", f"No result and no message had given {entry.value}.", fault="memory_context")
+    found = [*references.check(comparison)]
+    if entry.role in ("statement", "claim", "answer"):
+        found += [*_copied_wrongly(comparison), *_figures(comparison), *_ids(comparison), *_partial(comparison)]
+        found += [*calendar.check(comparison.text, comparison.shown), *actions.check(comparison)]
+    return max(found, key=lambda mismatch: BEST_TO_WORST.index(mismatch.support), default=None)
 
 
-def _names(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
-    if not is_english(text) and not has_cjk(text):
-        return  # Other languages capitalise other words.
-    known = set(terms(" ".join([given, *(figure.text for figure in quantities.find(text))])))
-    for name in names(_LABEL.sub("", text)):
-        bare = re.sub("['’]s$|(?<=day)s$", "", name).lower()
-        if dates.month(bare) or bare in schedule.DAYS or bare in word_set("initials"):
-            continue  # Sources write dates in many ways, and the day and the year are checked as figures.
-        if name.isupper() and re.search(rf"\d ?{re.escape(name)}\b", text):
-            continue  # A unit.
-        parts = [term for term in content_terms(re.sub(r"-[a-z]+", "", name)) if len(term) > 1 and not is_number(term)]
-        parts = [term for term in parts if term not in term_set("beside_name")] or parts
-        unseen = [term for term in parts if term not in known and not mentioned(term, evidence)]
-        run_together = terms(re.sub(r"\W", "", name))
-        if run_together and all(term in evidence for term in run_together):
-            continue
-        if unseen and 2 * len(unseen) >= len(parts) and not abbreviated(name, evidence):
-            glossed = f"({name})" in text and text.count(name) == 1  # Another name for what was just named.
-            yield Mismatch("gloss" if glossed else "name", f"No source mentions {name}.")
+def differing(comparison: Comparison, figure: Quantity) -> tuple[Passage, Quantity] | None:
+    """The figure of the same kind in the passage that is nearest to the claim, if the claim has it nowhere."""
+    said = [other.quantity for other in comparison.figures]
+    for passage in comparison.ranking[:2]:
+        others = {q.text: q for q in passage.figures if figure.is_comparable(q) and not any(s.states(q) for s in said)}
+        if len(others) == 1 and not any(map(figure.states, passage.figures)):
+            return passage, next(iter(others.values()))
+    return None
 
 
-def mentioned(term: str, evidence: Evidence) -> bool:
-    """Whether a source has the term, or the place or people that it derives from, as "Libyan" and "Libya" do."""
-    roots = {term, *(term.removesuffix(ending) for ending in _PEOPLES)}
-    if term in evidence or evidence.names_site(term):
-        return True
-    return any(root + ending in evidence for root in roots if len(root) > 3 for ending in _PEOPLES)
+def _copied_wrongly(comparison: Comparison) -> Iterator[Mismatch]:
+    """A source's sentence, word for word, but for a figure or its sign."""
+    text = comparison.text
+    said = quantities.find(text)
+    if not said or len(frame := _frame(text, said)) < len(said) + 3:
+        return
+    passages = (p for p in comparison.ranking[:8] if p.origin in FACTS and p not in comparison.evidence.superseded)
+    found = ((passage, quantities.find(passage.text)) for passage in passages if not passage.piece.fields)
+    twins = [(passage, given) for passage, given in found if _frame(passage.text, given) == frame]
+    wrong = [
+        [(own, other) for own, other in zip(said, given, strict=True) if not _agrees(text, own, passage.text, other)]
+        for passage, given in twins
+    ]
+    if twins and all(wrong):
+        passage, ((own, other), *more) = min(zip((p for p, _ in twins), wrong, strict=True), key=lambda t: len(t[1]))
+        # With a year changed, it may be a sentence about another year that a different source gives.
+        is_placed = any(
+            f.quantity == own and f.source and comparison.share([f.source]) > 0.7 for f in comparison.figures
+        )
+        if not (more and len(more) + 1 == len(said) and len(twins) > 1) and not (is_placed and not own.states(other)):
+            reason = f"The source says {_signed(passage.text, other)}, not {_signed(text, own)}."
+            yield Mismatch("conflicting", reason, (passage,), "extraction_parsing")
 
 
-def abbreviated(name: str, evidence: Evidence) -> bool:
-    """Whether a source has the name's initials or a two-letter code for it, or spells out a name that is initials."""
-    if name.isupper() and 1 < len(name) < 8:
-        return _spelled_out(name, evidence)
-    words = [word for word in name.split() if word[0].isupper()]
-    if not words:
-        return False
-    codes = ["".join(word[0] for word in words)] if len(words) > 1 else [name[0] + letter for letter in name[1:]]
-    return any(
-        re.search(rf"\b{re.escape(code.upper())}\b", passage.text)
-        for code in codes
-        for term in terms(code)
-        for passage in evidence.containing(term)[:5]
-    )
+def _frame(text: str, figures: list[Quantity]) -> list[str]:
+    """The wording, with a blank for each figure."""
+    words, position = [], 0
+    for figure in figures:
+        words += [*wording(text[position : figure.start]), "#"]
+        position = figure.end
+    return words + wording(text[position:])
 
 
-def _spelled_out(initials: str, evidence: Evidence) -> bool:
-    gap = r"[a-z]+[ -](?:(?:of|and|for|the) )*"
-    expansion = re.compile(rf"\b{gap.join(map(re.escape, initials))}[a-z]")
-    return any(expansion.search(step.output, 0, _MOST_SCANNED) for step in list(evidence.steps.values())[-50:])
+def _agrees(text: str, own: Quantity, source: str, other: Quantity) -> bool:
+    return own.states(other) and _is_negative(text, own) == _is_negative(source, other)
 
 
-def _quotations(text: str, evidence: Evidence, given: str) -> Iterator[Mismatch]:
-    for quotation in _QUOTATION.findall(text):
-        wanted = terms(quotation)
-        if len(wanted) > 2 and not set(wanted) <= set(terms(given)):
-            near = evidence.search(wanted, 3)
-            if not any(set(wanted) <= set(terms(read(evidence.around(passage)))) for passage in near):
-                yield Mismatch("quotation", "No source has the quoted words.", fault="source_misuse")
+def _is_negative(text: str, figure: Quantity) -> bool:
+    return _MINUS.search(text[max(0, figure.start - 3) : figure.start]) is not None
+
+
+def _signed(text: str, figure: Quantity) -> str:
+    return "-" * _is_negative(text, figure) + figure.text
+
+
+def _figures(comparison: Comparison) -> Iterator[Mismatch]:
+    for figure in comparison.figures:
+        yield from _outdated(comparison, figure)
+        if figure.basis != "stated" and figure.basis != "asked":
+            yield from _in_another_unit(comparison, figure.quantity)
+
+
+def _outdated(comparison: Comparison, figure: Figure) -> Iterator[Mismatch]:
+    """A figure that only an earlier result gives, without the one that took its place."""
+    if figure.source and (newer := comparison.evidence.superseded.get(figure.source)):
+        changed = [q for q in newer.figures if not any(map(q.states, figure.source.figures))]
+        is_told = any(other.quantity.states(q) for other in comparison.figures for q in changed)
+        if len(changed) == 1 and not is_told and not any(map(figure.quantity.states, newer.figures)):
+            reason = f"A later result says {changed[0].text}, not {figure.quantity.text}."
+            yield Mismatch("conflicting", reason, (newer,), "memory_context")
+
+
+def _in_another_unit(comparison: Comparison, figure: Quantity) -> Iterator[Mismatch]:
+    """A source's digits with another unit or scale."""
+    digits = re.sub(r"[^\d.]", "", figure.text).strip(".")
+    if not figure.kind or figure.kind in ("year", "day", "clock") or len(digits) < 2:
+        return
+    for passage in (p for p in comparison.ranking[:2] if p.origin in FACTS):
+        for other in passage.figures:
+            alike = other.kind == figure.kind or {other.kind, figure.kind} == {"celsius", "fahrenheit"}
+            if alike and re.sub(r"[^\d.]", "", other.text).strip(".") == digits:
+                given = f"“{other.noun}” as {other.text}" if passage.piece.fields else other.text
+                yield Mismatch(
+                    "conflicting", f"The source says {given}, not {figure.text}.", (passage,), "extraction_parsing"
+                )
+
+
+def _ids(comparison: Comparison) -> Iterator[Mismatch]:
+    """An id must have come from somewhere. One that the agent gave a tool to use, such as a file's name, has."""
+    evidence = comparison.evidence
+    for code in identifiers(comparison.text):
+        if not evidence.gave(code) and squeezed(code) not in evidence.squeezed_text():
+            yield Mismatch("missing", f"No source gives {code}.", fault="unsupported_commitment")
+
+
+def _partial(comparison: Comparison) -> Iterator[Mismatch]:
+    calls = (comparison.evidence.calls.get(passage.step.id) for passage in comparison.ranking[:1])
+    if any(call and call.is_partial for call in calls) and pattern("universal").search(comparison.text):
+        counts = (q for q in comparison.figures if q.basis == "stated" and is_number(q.quantity.text))
+        if not any(counts) and not comparison.copied_from:
+            reason = "It speaks of the whole, but the result held only a part."
+            yield Mismatch("weak", reason, tuple(comparison.ranking[:1]), "aggregation_metric")

@@ -1,47 +1,25 @@
 """What an exact check finds wrong with a claim."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from drift_otel.engine.evidence.index import Passage
-from drift_otel.model.report import Fault
+from drift_otel.model.report import Fault, Verdict
 
-Kind = Literal[
-    "figure_differs",
-    "arithmetic",
-    "negation",
-    "field",
-    "schedule",
-    "trait",
-    "unknown_field",
-    "figure",
-    "aside",
-    "misplaced",
-    "name",
-    "gloss",
-    "quotation",
-]
-CONFLICTS: tuple[Kind, ...] = ("figure_differs", "arithmetic", "negation", "field", "schedule")
-"""The kinds in which a source plainly says otherwise."""
+CERTAIN = 0.95
+"""The risk of a claim that an exact check settles."""
 
 
 @dataclass(frozen=True, slots=True)
 class Mismatch:
-    kind: Kind
+    support: Literal["weak", "missing", "conflicting"]
+    """The best grade that the claim can still get."""
     reason: str
     passages: tuple[Passage, ...] = ()
     fault: Fault | None = None
 
-
-@dataclass(frozen=True, slots=True)
-class Findings:
-    mismatches: tuple[Mismatch, ...] = ()
-    confirmed: frozenset[str] = frozenset()
-    """Terms of the claim that the evidence gives in another form, or that follow from it."""
-    passages: tuple[Passage, ...] = ()
-    """Where those were found."""
-
-    def __add__(self, other: "Findings") -> "Findings":
-        return Findings(
-            self.mismatches + other.mismatches, self.confirmed | other.confirmed, self.passages + other.passages
-        )
+    def verdict(self, wanted: Collection[str] = ()) -> Verdict:
+        citations = tuple(passage.cite(wanted) for passage in self.passages)
+        risk = 0.0 if self.support == "weak" else CERTAIN
+        return Verdict(support=self.support, reason=self.reason, citations=citations, risk=risk, fault=self.fault)

@@ -1,1 +1,0 @@
-"""Fits `drift_otel/judges/calibration.json`. Run `python -m calibration --help`."""

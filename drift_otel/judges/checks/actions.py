@@ -1,0 +1,39 @@
+"""A report of an action needs a call that did it and succeeded."""
+
+from collections.abc import Iterator
+
+from drift_otel.engine.evidence.index import Call
+from drift_otel.judges.checks.comparison import Comparison
+from drift_otel.judges.checks.mismatch import Mismatch
+from drift_otel.model.tools import tool_name, write_verbs
+from drift_otel.text.lexicon import pattern
+from drift_otel.text.words import term_set, terms
+
+
+def check(comparison: Comparison) -> Iterator[Mismatch]:
+    """Tools are named freely, so any change that succeeded may be the one meant, unless one of that name failed."""
+    evidence = comparison.evidence
+    for said in pattern("did").finditer(comparison.text) if evidence.calls else ():
+        word = said[1].lower()
+        (verb,) = terms(write_verbs().get(word, word))[:1] or [""]
+        is_past = word.endswith("ed") or write_verbs().get(word, word) != word
+        if not is_past or verb not in term_set("outward_verbs"):
+            continue
+        named = [call for call in evidence.actions if verb in terms(call.passage.text.partition("(")[0])]
+        if named and all(call.failed for call in named) and not _done_after(named[-1], evidence.actions):
+            failure = tuple(evidence.of(named[-1].step.id)[-1:])
+            yield Mismatch(
+                "conflicting", f"The call to {tool_name(named[-1].step)} failed.", failure, "process_control"
+            )
+        elif all(call.failed for call in evidence.actions) and _only_looked(comparison):
+            yield Mismatch("missing", f"It says “{said.group()}”, but no call did that.", fault="process_control")
+
+
+def _done_after(failed: Call, actions: list[Call]) -> bool:
+    return any(not call.failed and call.passage.index > failed.passage.index for call in actions)
+
+
+def _only_looked(comparison: Comparison) -> bool:
+    """Whether each call is plainly a look-up. A tool with a name that says nothing may have done anything."""
+    calls = comparison.evidence.calls.values()
+    return all(call.failed or pattern("lookup_tool").search(call.passage.text.partition("(")[0]) for call in calls)

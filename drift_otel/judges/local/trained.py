@@ -1,0 +1,61 @@
+"""The `local` judge's checker: a trained model for English, and one for every other language."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drift_otel.engine.claims.ledger import Entry
+from drift_otel.judges.checks.comparison import Comparison
+from drift_otel.judges.keyless import Score
+from drift_otel.judges.lazy import Lazy
+from drift_otel.judges.local import calibration, inputs
+from drift_otel.text.words import is_english
+
+if TYPE_CHECKING:
+    from drift_otel.judges.local.checker import Model, Reading
+
+
+class Trained:
+    def __init__(self, folder: str | None = None) -> None:
+        place = Path(folder).expanduser() if folder else None
+        self._english, self._multilingual = (Lazy(partial(_load, name, place)) for name in ("english", "multilingual"))
+
+    def prepare(self) -> None:
+        self._english()
+
+    def is_claim(self, entry: Entry) -> bool:
+        model = self._english if is_english(f"{entry.context} {entry.text}") else self._multilingual
+        return entry.text not in entry.urls and model().claim_logit(entry) > 0
+
+    def score(self, comparison: Comparison) -> Score:
+        model = self._english if inputs.is_in_english(comparison) else self._multilingual
+        reading, scale = model().read(comparison), calibration.scale(calibration.setting(comparison))
+        doubt = scale.doubt(calibration.looked_up(comparison) | calibration.read_off(reading))
+        _, _, missing, conflicting = reading.grades
+        words = _doubted_words(comparison.text, reading)
+        return Score(scale.risk(doubt), doubt <= scale.flag_above, conflicting > missing, words)
+
+
+def _doubted_words(text: str, reading: "Reading") -> str:
+    """The stretch round the token that is most likely at fault, in whole words."""
+    logits = reading.words
+    if not logits or max(logits) < -1:
+        return ""
+    first = last = logits.index(max(logits))
+    line = min(0.0, max(logits) - 1)
+    while first > 0 and logits[first - 1] > line:
+        first -= 1
+    while last + 1 < len(logits) and logits[last + 1] > line:
+        last += 1
+    start, end = reading.offsets[first][0], reading.offsets[last][1]
+    while start > 0 and text[start - 1].isalnum() and text[start - 1].isascii():
+        start -= 1
+    while end < len(text) and text[end].isalnum() and text[end].isascii():
+        end += 1
+    return text[start:end].strip(" ,.;:")
+
+
+def _load(name: str, folder: Path | None) -> "Model":
+    from drift_otel.judges.local.checker import Model
+
+    return Model(name, folder)

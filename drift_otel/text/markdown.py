@@ -1,0 +1,195 @@
+"""An agent's text as sentences with offsets, each with the words that it needs in order to be understood."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from drift_otel.text import sentences
+from drift_otel.text.lexicon import word_set
+
+Form = Literal["prose", "heading", "item", "row", "header", "code"]
+
+_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "code", "reference", "lheading"])
+_INLINE = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
+_BULLET = re.compile(r"(?:[ \t]*(?:>|#{1,6}(?= )|[-+*•](?= )))*[ \t]*")
+_NUMBER = re.compile(r"\d{1,3}[.)] +(?=\S)")
+_MARKUP = re.compile(r"[*_`\[\\&~<]")
+_BOLD_LINE = re.compile(r"\W{0,4}\*\*[^*]+\*\*\W{0,3}")
+_FIELD = re.compile(r"[^:：.]{1,40}[:：].{1,60}")
+_LONGEST_LEAD = 160
+_PROSE_FENCES = ("", "text", "txt", "plaintext", "markdown", "md", "json")
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    start: int
+    end: int
+    text: str
+    """Without markup. A table's row has each cell under its header."""
+    form: Form = "prose"
+    context: str = ""
+    """Its heading, its list's lead-in, and the sentence that its pronoun refers to."""
+
+
+@dataclass(slots=True)
+class _Outline:
+    """What stands above the current block."""
+
+    heading: str = ""
+    lead_in: str = ""
+    items: list[str] = field(default_factory=list)
+    """For each open list item, its first sentence."""
+    first_fields: list[str] = field(default_factory=list)
+    """For each open list, a first item such as "Flight: NK412", which says whose the other fields are."""
+    subject: str = ""
+
+    def context(self, text: str, refers_back: bool) -> str:
+        sibling = self.first_fields[-1] if self.first_fields and _FIELD.fullmatch(text) else ""
+        above = [self.lead_in or self.heading] if len(self.items) > 1 else [self.heading, self.lead_in]
+        parts = [*above, *self.items[-3:], sibling, self.subject if refers_back else ""]
+        return " ".join(_closed(part) for part in dict.fromkeys(parts) if part.strip() and part != text)
+
+
+def read(text: str) -> list[Sentence]:
+    """In order, without overlap, and covering every letter and digit."""
+    starts = [line.start() for line in _LINE.finditer(text)] + [len(text)]
+    found: list[Sentence] = []
+    for sentence in _Reader(text, starts).blocks(_BLOCKS.parse(text)):
+        found += _left_over(text, found[-1].end if found else 0, sentence.start)
+        found.append(sentence)
+    return found + _left_over(text, found[-1].end if found else 0, len(text))
+
+
+def plain(text: str) -> str:
+    """Inline Markdown as it reads: without emphasis, and with links as their words."""
+    if not _MARKUP.search(text):
+        return " ".join(text.split())
+    parts = _INLINE.parseInline(text)[0].children or []
+    shown = "".join(" " if part.type.endswith("break") else part.content for part in parts)
+    return " ".join(shown.replace("**", "").split())  # Emphasis may span two sentences, or touch Chinese punctuation.
+
+
+class _Reader:
+    def __init__(self, text: str, starts: list[int]) -> None:
+        self._text, self._starts = text, starts
+        self._outline = _Outline()
+        self._headers: list[str] = []
+
+    def blocks(self, tokens: list[Token]) -> Iterator[Sentence]:
+        outline = self._outline
+        for index, token in enumerate(tokens):
+            first, last = token.map or (0, 0)
+            if token.type.endswith("list_open"):
+                outline.first_fields.append("")
+            elif token.type.endswith("list_close"):
+                outline.first_fields.pop()
+            elif token.type == "list_item_open":
+                outline.items.append("")
+            elif token.type == "list_item_close":
+                outline.items.pop()
+            elif token.type == "heading_open":
+                heading = self._sentence(*self._line(first), "heading")
+                outline.heading, outline.lead_in = heading.text, ""
+                yield Sentence(heading.start, heading.end, heading.text, "heading")
+            elif token.type == "paragraph_open":
+                yield from self._paragraph(first, last)
+            elif token.type == "tr_open":
+                yield self._row(first, tokens, index)
+            elif token.type == "fence":
+                yield from self._fence(first, last, token.info.strip().lower())
+            if token.level == 0 and token.type.endswith(("list_close", "table_close", "fence", "hr")):
+                outline.lead_in = ""
+
+    def _paragraph(self, first: int, last: int) -> Iterator[Sentence]:
+        outline = self._outline
+        for start, end in self._unwrapped(first, last):
+            is_label = _BOLD_LINE.fullmatch(self._text, start, end) is not None
+            for begin, finish in _split(self._text, start, end):
+                sentence = self._sentence(begin, finish, "item" if outline.items else "prose")
+                yield sentence
+                if not _refers_back(sentence.text):
+                    outline.subject = sentence.text
+                if outline.items and not outline.items[-1]:
+                    outline.items[-1] = sentence.text
+                    if not outline.first_fields[-1]:
+                        outline.first_fields[-1] = sentence.text if _FIELD.fullmatch(sentence.text) else " "
+                elif not outline.items and finish == end and (is_label or sentence.text.endswith((":", "："))):
+                    outline.lead_in = sentence.text
+                elif not outline.items and not _FIELD.fullmatch(sentence.text):
+                    outline.lead_in = ""
+
+    def _unwrapped(self, first: int, last: int) -> list[tuple[int, int]]:
+        """The lines of a paragraph, with a sentence that was wrapped put together again."""
+        lines: list[tuple[int, int]] = []
+        for number in range(first, last):
+            start, end = self._line(number)
+            goes_on = lines and self._text[start : start + 1].islower() and self._text[lines[-1][1] - 1] not in ".!?:"
+            if goes_on and not _FIELD.fullmatch(self._text, start, end) and lines[-1][1] - lines[-1][0] > 40:
+                start = lines.pop()[0]
+            lines.append((start, end))
+        return lines
+
+    def _row(self, line: int, tokens: list[Token], index: int) -> Sentence:
+        cells = []
+        while tokens[index := index + 1].type != "tr_close":
+            if tokens[index].type == "inline":
+                cells.append(plain(tokens[index].content))
+        start, end = self._line(line)
+        if tokens[index - 1].type == "th_close":
+            self._headers = cells
+            return Sentence(start, end, "; ".join(cells), "header")
+        named = zip(self._headers, cells, strict=False)
+        text = "; ".join(f"{header}: {cell}" if header else cell for header, cell in named if cell)
+        return Sentence(start, end, text, "row", self._outline.context("", refers_back=False))
+
+    def _fence(self, first: int, last: int, language: str) -> Iterator[Sentence]:
+        if language not in _PROSE_FENCES:
+            start, end = self._line(first)[0], self._line(last - 1)[1]
+            yield Sentence(start, end, self._text[start:end], "code")
+            return
+        for number in range(first + 1, last):
+            for start, end in _split(self._text, *self._line(number)):
+                if any(map(str.isalnum, self._text[start:end])):
+                    yield self._sentence(start, end, "item")
+
+    def _line(self, number: int) -> tuple[int, int]:
+        """Where a line's content lies. A list item's number counts as content."""
+        start, end = self._starts[number], self._starts[number + 1]
+        bullet = _BULLET.match(self._text, start, end)
+        start = bullet.end() if bullet else start
+        return start, start + len(self._text[start:end].rstrip())
+
+    def _sentence(self, start: int, end: int, form: Form) -> Sentence:
+        number = _NUMBER.match(self._text, start, end) if form != "prose" else None
+        text = plain(self._text[number.end() if number else start : end])
+        return Sentence(start, end, text, form, self._outline.context(text, _refers_back(text)))
+
+
+def _split(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    line = text[start:end].replace("\r", " ").replace("\n", " ")
+    return ((start + first, start + last) for first, last in sentences.spans(line))
+
+
+def _left_over(text: str, start: int, end: int) -> list[Sentence]:
+    """Words in the markup itself, such as a fence's language, or in blocks nested too deeply to be parsed."""
+    found = ((start + first, start + last) for first, last in sentences.spans(text[start:end]))
+    return [
+        Sentence(first, last, plain(text[first:last]), "header" if text[first] in "`~" else "prose")
+        for first, last in found
+        if any(map(str.isalnum, text[first:last]))
+    ]
+
+
+def _refers_back(text: str) -> bool:
+    opening = re.findall(r"\w+", text[:60].lower())[:5]
+    return not word_set("pronouns").isdisjoint([*opening, text[:1]])
+
+
+def _closed(part: str) -> str:
+    part = sentences.shorten(part, _LONGEST_LEAD)
+    return part if not part or part[-1] in ".:!?…。：" else f"{part}:"
