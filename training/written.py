@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_PART = re.compile(r"^(===|(?:system|user|said|call|result|error|answer|ask):) ?", re.MULTILINE)
+_PART = re.compile(r"^(===(?= [\w-]+$)|(?:over|system|user|said|call|result|error|answer|ask):) ?", re.MULTILINE)
 _MARK = re.compile(r"\{([^{}\n]*)\}")
 _ASK = re.compile(r"(.+?) => (.+?)(?: @([\d, ]+))?", re.DOTALL)
 _GRADES = {"0": "none", "w": "weak", "m": "missing", "c": "conflicting"}
