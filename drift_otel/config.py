@@ -77,7 +77,7 @@ class Settings:
 listeners: "list[Callable[[Report, Run], object]]" = []
 """Called for each finished run, whatever the host configures."""
 
-default_gate: Literal["flag", "block", "revise"] = "flag"
+default_gate: Literal["flag", "block", "revise", "edit"] = "flag"
 """For an outermost `@agent` that names no gate."""
 
 _settings: Settings | None = None

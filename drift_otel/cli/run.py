@@ -25,10 +25,11 @@ _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @click.option(
     "--gate",
-    type=click.Choice(["flag", "block", "revise"]),
+    type=click.Choice(["flag", "block", "revise", "edit"]),
     default="flag",
     show_default=True,
-    help="flag only reports; block withholds a bad or unchecked answer; revise first lets the agent try again.",
+    help="flag only reports; block withholds a bad or unchecked answer; revise first lets the agent try again; "
+    "edit cuts the bad sentences.",
 )
 @options.judge
 @options.strictness

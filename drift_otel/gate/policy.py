@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 if TYPE_CHECKING:
     from drift_otel.model.report import Report
 
-Mode = Literal["flag", "block", "revise"]
-Outcome = Literal["release", "append_findings", "retry", "withhold"]
-"""`append_findings` releases the answer too, with the findings after it."""
+Mode = Literal["flag", "block", "revise", "edit"]
+Outcome = Literal["release", "append_findings", "edit", "retry", "withhold"]
+"""`append_findings` releases the answer too, with the findings after it. `edit` releases `editing.edited`."""
 
 
 class Blocked(Exception):
@@ -47,10 +47,20 @@ class Gate:
         """Whether no item of a streamed answer may pass before the decision."""
         return self.mode != "flag" or self.append_findings
 
+    def planned(self, report: "Report", editable: str) -> "Report":
+        """Adds what `edit` cuts. `editable` is the answer, or "" if the caller cannot put other text in its place."""
+        if self.mode != "edit" or report.decision != "block":
+            return report
+        from drift_otel.gate import editing
+
+        return editing.planned(report, editable, self.allow_unchecked)
+
     def outcome(self, report: "Report", attempts: int) -> Outcome:
         """What is done with the latest of `attempts` answers. Another cannot mend a judge that failed."""
         if self.mode == "revise" and report.decision == "block" and attempts <= self.retries:
             return "retry"
+        if self.mode == "edit" and report.cut:
+            return "edit"
         unchecked = report.decision == "unchecked" and not self.allow_unchecked
         if self.mode != "flag" and (report.decision == "block" or unchecked):
             return "withhold"

@@ -38,7 +38,7 @@ def instrument(*, gate: "Mode | None" = None, out: str | os.PathLike[str] | None
     Returns the names of those that are hooked so far. An argument that is not given leaves its setting as it is.
 
     Args:
-        gate: What is done about each run's final answer: "flag" (the default), "block" or "revise".
+        gate: What is done about each run's final answer: "flag" (the default), "block", "revise" or "edit".
         out: A folder in which each run's report is saved as the run ends.
     """
     from drift_otel import config

@@ -14,7 +14,7 @@ from drift_otel.live.agents import Agent
 from drift_otel.live.finalizers import collecting
 from drift_otel.live.recorder import current_agent
 from drift_otel.live.scope import Place, here
-from drift_otel.live.wrappers.agents import Gatekeeper
+from drift_otel.live.wrappers.agents import Editor, Gatekeeper
 from drift_otel.live.wrappers.functions import Invocation, Target
 
 if TYPE_CHECKING:
@@ -74,13 +74,16 @@ def supervise(
     answer: Callable[[Any], object],
     on_block: "Callable[[Report], Any] | None" = None,
     run_id: str = "",
+    editor: Editor | None = None,
 ) -> Any:
     """Calls `work(given, feedback="")` as `@drift.agent` would: as a run, or inside one as a sub-agent.
 
     `work` may be a coroutine function or a generator function. A fault in `question(given)` or in `answer(result)`
-    makes the run `unchecked`.
+    makes the run `unchecked`. Without `editor`, `gate="edit"` edits only a result that is the answer's text.
     """
-    keeper = Gatekeeper(Target(work, name), FLAG, question, answer, on_block, takes_default_gate=True, run_id=run_id)
+    keeper = Gatekeeper(
+        Target(work, name), FLAG, question, answer, on_block, takes_default_gate=True, run_id=run_id, editor=editor
+    )
     return keeper(work, None, (given,), {})
 
 

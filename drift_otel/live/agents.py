@@ -4,6 +4,7 @@ import os
 import time
 import weakref
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from opentelemetry import trace
@@ -55,7 +56,7 @@ class Agent(Scope):
         self.attempts = 0
         self.notes: dict[str, Any] = {}
         """For what an integration has to remember about this invocation."""
-        self._id = ""
+        self._id = self._editable = ""
         with self.recording.guard:
             self._begin(task, run_id)
 
@@ -85,8 +86,12 @@ class Agent(Scope):
         """Audits an interim result. The agent goes on."""
         return self._audit(Step("", "handoff", text, self.task, self.name, gap=gap), ends=False)
 
-    def end(self, answer: str, gap: str = "") -> Pending:
-        """Audits the handoff or the final answer in the background, and then ends the spans."""
+    def end(self, answer: str, gap: str = "", editable: bool = False) -> Pending:
+        """Audits the handoff or the final answer in the background, and then ends the spans.
+
+        `editable` says that the caller can put other text in the answer's place. Without it, `edit` withholds.
+        """
+        self._editable = answer if editable and not gap else ""
         self.attempts += 1
         self.working = False
         step_id = self._id if self.attempts == 1 else f"{self._id}.attempt{self.attempts}"
@@ -189,6 +194,8 @@ class Agent(Scope):
             with recording.guard:
                 kept = self._record(step)
             pending = Pending(recording, recording.snapshot(), self._settled if ends else self._checked)
+        if ends:
+            pending.amend = partial(self.gate.planned, editable=self._editable)
         if kept is None:
             pending.give_up(f"The {step.kind} could not be recorded: {_why_not(recording)}.")
         else:
@@ -244,6 +251,9 @@ class Agent(Scope):
             if report is not None and pending is not None and self.span.is_recording():
                 withheld = self.gate.outcome(report, self.attempts) in ("retry", "withhold")
                 self.span.set_attribute("drift.withheld", withheld)
+                if report.cut:
+                    named = " ".join(claim_id for sentence in report.cut for claim_id in sentence.claim_ids)
+                    self.span.set_attributes({"drift.cut.count": len(report.cut), "drift.cut.claims": fit(named, 800)})
                 if withheld:
                     self.span.set_status(trace.StatusCode.ERROR, f"The answer was withheld ({report.decision}).")
                 if telemetry.full:

@@ -1,5 +1,6 @@
 """The result of an audit. Its JSON form is a stored format, versioned by `schema_version`."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -124,6 +125,8 @@ class Report(_Record):
     answer: str = ""
     sentences: tuple[Sentence, ...] = ()
     """In order. They cover every letter and digit of `answer`."""
+    cut: tuple[Sentence, ...] = ()
+    """The sentences that `gate="edit"` took out of `answer` before the caller got it."""
     spans: tuple[Span, ...] = ()
     claims: tuple[Claim, ...] = ()
     checkpoints: tuple[Checkpoint, ...] = ()
@@ -138,6 +141,15 @@ class Report(_Record):
         """The doubtful claims on the answer's path, worst first."""
         doubtful = (c for c in self.claims if c.on_path and c.support != "direct")
         return tuple(sorted(doubtful, key=lambda c: (-BEST_TO_WORST.index(c.support), -c.risk)))
+
+    def lineage(self, claim_ids: Iterable[str]) -> dict[str, Claim]:
+        """Those claims and all that they rest on, by id."""
+        known, found, pending = {claim.id: claim for claim in self.claims}, dict[str, Claim](), list(claim_ids)
+        for claim_id in pending:
+            if claim_id in known and claim_id not in found:
+                found[claim_id] = known[claim_id]
+                pending += known[claim_id].rests_on
+        return found
 
     def __str__(self) -> str:
         from drift_otel.render.terminal import plain

@@ -254,6 +254,7 @@ def test_the_docs_list_exactly_what_is_emitted(seen):
     drift.agent(lambda question: drift.tool(lambda: iter(()), name="rows")() and RIGHT)(QUESTION)
     answering("The Orrin kelp market employed 900 divers in Lisbon.")(QUESTION)
     answering(RIGHT)(QUESTION)
+    answering(f"{RIGHT} {WRONG}", gate="edit")(QUESTION)
     emitted = set(steps.attributes_of(DETAILED, 0, DETAILED.id, 7000))
     for span in seen.spans():
         emitted |= {*span.attributes, *(key for event in span.events for key in [event.name, *event.attributes])}
@@ -270,4 +271,4 @@ def test_the_docs_list_exactly_what_is_emitted(seen):
         for p in metrics["drift.decisions"]
         if p.attributes["drift.point"] == "answer"
     }
-    assert answers == {"block": 2, "unchecked": 1, "pass": 1}
+    assert answers == {"block": 3, "unchecked": 1, "pass": 1}

@@ -16,7 +16,7 @@ from typing import Any
 from drift_otel import config
 from drift_otel.conversation.values import Json, mapping
 from drift_otel.integrations import hooking
-from drift_otel.integrations.clients import results, wire
+from drift_otel.integrations.clients import results, rewriting, wire
 from drift_otel.integrations.clients.exchange import Exchange
 from drift_otel.live.agents import Agent
 from drift_otel.live.auditing.pending import Pending
@@ -48,7 +48,7 @@ def _request(invocation: Invocation) -> Any:
         return invocation()
     request.send()
     if request.is_answer:
-        hooking.supervise(_NAME, _attempt, request, question=_question, answer=lambda _: request.answer)
+        request.supervise(_attempt)
     return request.result
 
 
@@ -58,7 +58,7 @@ async def _request_async(invocation: Invocation) -> Any:
         return await invocation()
     await request.send_async()
     if request.is_answer:
-        await hooking.supervise(_NAME, _attempt_async, request, question=_question, answer=lambda _: request.answer)
+        await request.supervise(_attempt_async)
     return request.result
 
 
@@ -109,6 +109,12 @@ class _Request:
     def is_answer(self) -> bool:
         """After a fault of ours it may be one, and then it must not pass for checked."""
         return self._agent is None and bool(self.answer or self._guard.fault)
+
+    def supervise(self, attempt: Callable[..., Any]) -> Any:
+        def editor(_: object) -> Callable[[str], None] | None:
+            return rewriting.editor(self.result, self.answer)
+
+        return hooking.supervise(_NAME, attempt, self, question=_question, answer=lambda _: self.answer, editor=editor)
 
     def send(self) -> None:
         with self._begin_call():

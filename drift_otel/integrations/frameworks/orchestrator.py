@@ -72,6 +72,7 @@ class OrchestratorHooks(ABC):
             answer=lambda _: self.answer(task),
             on_block=on_block,
             run_id=run_id,
+            editor=lambda returned: lambda edited: self.withheld(returned, edited, returned[1]),
         )
 
     async def _attempt(self, task: Task, feedback: str = "") -> Any:

@@ -2,7 +2,9 @@
 
 import inspect
 import weakref
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -34,10 +36,19 @@ def install(target: ModuleType) -> str:
 def _run(invocation: Invocation) -> Any:
     """A managed agent is called through `run` too, and so becomes a handoff."""
     name = str(getattr(invocation.instance, "name", None) or type(invocation.instance).__name__)
+    supervise = partial(hooking.supervise, name, question=_task, answer=lambda items: _answer(items[-1]))
     if invocation.kwargs.get("stream", any(invocation.args[1:2])):
-        return hooking.supervise(name, _attempt_streamed, invocation, question=_task, answer=lambda s: _answer(s[-1]))
-    (result,) = hooking.supervise(name, _attempt, invocation, question=_task, answer=lambda s: _answer(s[0]))
+        return supervise(_attempt_streamed, invocation, editor=lambda items: _editor(items[-1], lambda last: last))
+    (result,) = supervise(_attempt, invocation, editor=lambda items: _editor(items[-1], lambda last: (last,)))
     return result
+
+
+def _editor(result: Any, packed: Callable[[Any], Any]) -> Callable[[str], Any] | None:
+    """Of an edited stream only the last step is handed on, since the others spell out what was cut."""
+    if isinstance(result, str):
+        return lambda edited: packed(type(result)(edited))
+    is_text = type(result).__name__ in ("RunResult", "FinalAnswerStep") and isinstance(result.output, str)
+    return (lambda edited: packed(replace(result, output=edited))) if is_text else None
 
 
 def _task(invocation: Invocation) -> str:

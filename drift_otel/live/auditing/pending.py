@@ -37,6 +37,8 @@ class Pending:
         self.run = run
         self.asked_at = time.time_ns()
         self.seconds = 0.0
+        self.amend: Callable[[Report], Report] = lambda report: report
+        """Adds the gate's part to the audit's report, before anyone sees it."""
         self._recording, self._publish = recording, publish
         self._report: Report | None = None
         self._is_wanted = True
@@ -109,6 +111,8 @@ class Pending:
         guard, began = Guard("auditing"), time.perf_counter()
         with guard:
             report = self._examine(final, lambda: self._is_wanted and proceed())
+            with Guard("editing an answer"):  # After a fault the answer stays blocked.
+                report = self.amend(report)
         self.seconds = time.perf_counter() - began
         self.settle(self._unchecked(_fault(guard)) if guard.fault else report)
 

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 _QUESTIONS = ("question", "task", "query", "prompt", "messages", "input")
 _FEEDBACK = "feedback"
 
+Editor = Callable[[Any], Callable[[str], Any] | None]
+"""From an agent's result to a function that gives it with another text as its answer. None if it is typed."""
+
 
 @dataclass(frozen=True, slots=True)
 class Gatekeeper:
@@ -38,6 +41,7 @@ class Gatekeeper:
     on_report: OnReport | None = None
     takes_default_gate: bool = False
     run_id: str = ""
+    editor: Editor | None = None
 
     def __call__(self, function: Any, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.takes_default_gate and config.default_gate != "flag" and current_agent() is None:
@@ -193,7 +197,12 @@ class Gatekeeper:
                 text, gap = answer_streams.joined(result)
             else:
                 text, gap = replies.said(_field(result, ("answer", "final_answer", "final_output")))
-        return agent.end(text, gap)
+        agent.notes["edit"] = None
+        if agent.gate.mode == "edit":
+            with agent.recording.guard:
+                put = self.editor(result) if self.editor else _as_text(result if streamed else [result], text)
+                agent.notes["edit"] = put and (put, text)
+        return agent.end(text, gap, editable=bool(agent.notes["edit"]))
 
     def _report(self, agent: Agent, result: Any, streamed: bool) -> "Report | None":
         """None if the caller does not wait for it."""
@@ -222,6 +231,11 @@ class Gatekeeper:
             if self.on_block is None:
                 raise Blocked(report)
             return [self.on_block(report)]
+        if _outcome(agent, report) == "edit":
+            from drift_otel.gate.editing import edited
+
+            put, text = agent.notes["edit"]
+            return [put(edited(text, report))]
         if _outcome(agent, report) == "append_findings" and all(isinstance(item, str) for item in items):
             with Guard("appending findings"):
                 return [*items, f"\n\n{findings(report)}"]
@@ -251,6 +265,10 @@ async def _let_the_loop_run() -> None:
     except RuntimeError:
         return  # Some other library than asyncio drives this coroutine.
     await asyncio.sleep(0)
+
+
+def _as_text(items: list[Any], answer: str) -> Callable[[str], str] | None:
+    return str if all(isinstance(item, str) for item in items) and "".join(items) == answer else None
 
 
 def _whole(items: list[Any]) -> Any:

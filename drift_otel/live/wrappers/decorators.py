@@ -115,6 +115,7 @@ def agent(
         name: The agent's name, if not the function's.
         gate: "flag", the default, only reports. "block" withholds the answer on `block` and `unchecked`. "revise" calls
             the function again with the findings, in its `feedback` argument or else after the question, then blocks.
+            "edit" returns a text without its missing and conflicting sentences, and blocks where that cannot be done.
         question: The parameter that holds the question, or a function of the same arguments that returns it.
         answer: Picks the answer out of the return value, or out of the list of items that were yielded.
         on_block: Gives the value to return in place of a withheld answer. Without it, `Blocked` is raised.
@@ -126,7 +127,7 @@ def agent(
     """
     check_callback("answer", answer)
     if on_block is not None and (gate in (None, "flag") or not callable(on_block)):
-        raise ValueError('on_block must be a function, and needs gate="block" or gate="revise"')
+        raise ValueError('on_block must be a function, and needs gate="block", "revise" or "edit"')
     if append_findings and wait is False:
         raise ValueError("append_findings has to wait for the audit, so it cannot go with wait=False")
     settled = Gate(
