@@ -113,7 +113,8 @@ def configure(
     TypeError, a judge that cannot be had raises JudgeError, and then nothing is changed.
 
     Args:
-        judge: "local" (the default), "local:FOLDER", "rules", "openai:MODEL", "cascade:MODEL", or a `Judge`.
+        judge: "local" (the default), "local:FOLDER", "rules", "agent", "openai:MODEL", "anthropic:MODEL",
+            "cascade:MODEL", or a `Judge`.
         strictness: Between 0 and 1. Higher blocks more, good answers too.
         tracer_provider: Where spans go. None means the global provider, or else the OTLP endpoint if one is set.
         meter_provider: Where metrics go, likewise.

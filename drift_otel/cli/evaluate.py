@@ -71,8 +71,8 @@ def command(
     if predictions:
         _check_target(predictions, files)
 
-    for chosen in _judges(judge, strictness, ablation):
-        keyless = not judge.startswith(("openai:", "cascade:"))
+    for chosen in _judges(judge, strictness, ablation, locates_errors=any(file.spans for file in read.values())):
+        keyless = judge.startswith(("local", "rules"))
         trial = Trial(chosen, jobs, false_block_rate if keyless else None)
         for name, file in read.items():
             for score in trial.score(name, file):
@@ -91,15 +91,17 @@ def _check_target(predictions: Path, files: Sequence[str]) -> None:
         raise options.Refusal(f"--predictions: {predictions} cannot be written.")
 
 
-def _judges(name: str, strictness: float, ablation: bool) -> list[Judge]:
-    """The judge that was named comes last."""
-    if not ablation:
-        return [options.prepared_judge(name, strictness)]
-    if not name.startswith("openai:"):
-        raise options.Refusal("--ablation needs --judge openai:MODEL.")
+def _judges(name: str, strictness: float, ablation: bool, locates_errors: bool) -> list[Judge]:
+    """The judge that was named comes last. Where the error spans are what is scored, a model traces them."""
+    is_llm = name.startswith(("openai:", "anthropic:"))
+    if ablation and not is_llm:
+        raise options.Refusal("--ablation needs --judge openai:MODEL or anthropic:MODEL.")
+    full = options.prepared_judge(name, strictness)
+    if not (is_llm and locates_errors):
+        return [full]
     from drift_otel.judges.llm import LLMJudge
     from drift_otel.judges.llm.ablation import lesser
 
-    full = options.prepared_judge(name, strictness)
     assert isinstance(full, LLMJudge)
-    return [*lesser(full), full]
+    full.traces = True
+    return [*lesser(full), full] if ablation else [full]

@@ -33,6 +33,10 @@ class Case:
     """For what a judge wants to remember during one run."""
     segmenter: Segmenter = field(default_factory=Segmenter)
     lock: threading.Lock = field(default_factory=threading.Lock)
+    is_awaited: bool = False
+    """Whether a caller is held up until this audit ends."""
+    agent_model: tuple[Any, str] | None = None
+    """The client and the model that a live agent calls."""
     proceed: Callable[[], bool] = lambda: True
     """Asked between small units of work. It may wait while a more urgent audit runs, and is False once time is up."""
 

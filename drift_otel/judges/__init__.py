@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
 DEFAULT = "local"
 DEFAULT_STRICTNESS = 0.5
-NAMES = "local, local:FOLDER, rules, openai:MODEL or cascade:MODEL"
+NAMES = "local, local:FOLDER, rules, agent, openai:MODEL, anthropic:MODEL or cascade:MODEL"
 
 
 def create(name: str, strictness: float = DEFAULT_STRICTNESS) -> "Judge":
@@ -25,8 +25,13 @@ def create(name: str, strictness: float = DEFAULT_STRICTNESS) -> "Judge":
         from drift_otel.judges.local.trained import Trained
 
         return KeylessJudge("local", Trained(detail or None), strictness)
-    if kind in ("openai", "cascade") and detail:
+    if name == "agent" or (kind in ("openai", "anthropic", "cascade") and detail.removeprefix("anthropic:")):
         from drift_otel.judges.llm import LLMJudge
 
-        return LLMJudge(detail, cascade=kind == "cascade")
+        cascade, asked = kind == "cascade", name.removeprefix("cascade:")
+        if asked == "agent":
+            return LLMJudge("", provider="agent", cascade=cascade)
+        if asked.startswith("anthropic:"):
+            return LLMJudge(asked.removeprefix("anthropic:"), provider="anthropic", cascade=cascade)
+        return LLMJudge(asked.removeprefix("openai:"), cascade=cascade)
     raise ValueError(f"unknown judge {name!r}: choose {NAMES}")

@@ -15,6 +15,7 @@ from drift_otel.engine.segment import Segmenter
 from drift_otel.export import providers
 from drift_otel.export import steps as step_format
 from drift_otel.export.spans import Writer
+from drift_otel.live import agent_model
 from drift_otel.live.guard import EXPORTING, Guard
 from drift_otel.model.run import Run, Step, StepKind
 
@@ -56,6 +57,10 @@ class Recording:
         self.streams: dict[Callable[[], None], str] = {}
         """For each call whose result is still arriving: what ends it, and its agent's path."""
         self.model_called = False
+        self.agent_model: tuple[object, str] | None = None
+        if self.settings.judge.name in ("agent", "cascade:agent"):
+            with self.guard:
+                agent_model.watch()
         self._segmenter = Segmenter()
         self._characters = 0
         self._paths: Counter[str] = Counter()

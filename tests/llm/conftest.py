@@ -1,6 +1,7 @@
 """A chat endpoint on loopback whose replies each test scripts, and small runs to audit."""
 
 import json
+import re
 import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -37,25 +38,24 @@ def completion(content, finish_reason="stop", usage=(70, 100), **message):
     return Raw(200, json.dumps(body))
 
 
-def claim(text, id="n1", role="statement", **more):
-    return {"id": id, "text": text, "role": role, "type": "entity", **more}
+def lines_of(prompt):
+    return {int(number): text for number, text in re.findall(r"^(\d+)\|(.*)", prompt, re.MULTILINE)}
 
 
-def keep_the_text(data):
-    return {"claims": [claim(data["delivered"]["text"])]}
+def sentences_of(prompt):
+    return {int(number): text for number, text in re.findall(r"^S(\d+) (.*)", prompt, re.MULTILINE)}
 
 
-def grading(support, words=None):
-    """Gives every claim one grade, and quotes `words` or else the first line of the last source."""
+def grading(grade, quote=None, **more):
+    """Quotes `quote`, or else the last line. `grade` may be a function of the sentence. None is no claim."""
 
-    def reply(data):
-        source = data["sources"][-1]
-        quotes = [{"source": source["id"], "words": words or source["text"].split("\n")[0]}]
+    def reply(prompt):
+        number, text = [(0, ""), *lines_of(prompt).items()][-1]
+        given = {n: grade(said) if callable(grade) else grade for n, said in sentences_of(prompt).items()}
+        cited = {"lines": [number], "quote": text if quote is None else quote, **more}
         return {
-            "grades": [
-                {"claim": c["claim"], "quotes": quotes, "reason": "Because.", "support": support}
-                for c in data["claims"]
-            ]
+            "no_claim": [n for n in given if given[n] is None],
+            "grades": [{"id": n, "grade": given[n], **cited} for n in given if given[n]],
         }
 
     return reply
@@ -65,18 +65,19 @@ class Server:
     """`script[stage]` lists that stage's replies in turn, and its last one repeats."""
 
     Raw = Raw
-    error, completion, claim, grading = map(staticmethod, (error, completion, claim, grading))
+    error, completion, grading = map(staticmethod, (error, completion, grading))
+    lines_of, sentences_of = map(staticmethod, (lines_of, sentences_of))
+    DIRECT = json.dumps({"grades": [{"id": 1, "lines": [1], "quote": "opened in 1931", "grade": "direct"}]})
 
     def __init__(self):
         self.script = {
-            "keeper": [keep_the_text],
             "seeker": [grading("direct")],
             "tracer": [{"errors": []}],
             "segment": [],
         }
         self.before = lambda request: None
         """May answer in place of the script."""
-        self.requests = []
+        self.requests, self.headers = [], []
         self.data = defaultdict(list)
         self.released = threading.Event()
         self._lock = threading.Lock()
@@ -90,17 +91,32 @@ class Server:
             self.requests.append(request)
         if early := self.before(request):
             return early
-        stage, data = self._stage(request), json.loads(request["messages"][1]["content"])
+        stage, content = self._stage(request), request["messages"][-1]["content"]
+        data = content if isinstance(content, str) else "".join(block["text"] for block in content)
+        data = data if stage == "seeker" else json.JSONDecoder().raw_decode(data)[0]
         with self._lock:
             self.data[stage].append(data)
             replies = self.script[stage]
             reply = replies.pop(0) if len(replies) > 1 else replies[0]
         reply = reply(data) if callable(reply) else reply
-        return reply if isinstance(reply, Raw) else completion(reply if isinstance(reply, str) else json.dumps(reply))
+        if isinstance(reply, Raw):
+            return reply
+        text = reply if isinstance(reply, str) else json.dumps(reply)
+        return self.message(text) if "system" in request else completion(text)
+
+    @staticmethod
+    def message(text, stop_reason="end_turn"):
+        """A reply of Anthropic's API."""
+        content = [{"type": "thinking", "thinking": "Hm.", "signature": "s"}, {"type": "text", "text": text}]
+        usage = {"input_tokens": 10, "cache_read_input_tokens": 60, "output_tokens": 30}
+        return Raw(
+            200, json.dumps({"role": "assistant", "content": content, "stop_reason": stop_reason, "usage": usage})
+        )
 
     def _stage(self, request):
-        shape = request["messages"][0]["content"].partition("one of them):\n")[2].split('"')[1]
-        return {"claims": "keeper", "grades": "seeker", "errors": "tracer", "starts": "segment"}[shape]
+        instructions = request.get("system") or request["messages"][0]["content"]
+        shape = instructions.partition("one of them):\n")[2].split('"')[1]
+        return {"no_claim": "seeker", "errors": "tracer", "starts": "segment"}[shape]
 
 
 @pytest.fixture
@@ -109,6 +125,7 @@ def server(monkeypatch):
 
     class Handler(loopback.QuietHandler):
         def do_POST(self):
+            scripted.headers.append(self.headers)
             raw = scripted.answer(json.loads(self.body()))
             try:
                 self.send_response(raw.status)
@@ -122,6 +139,9 @@ def server(monkeypatch):
     with loopback.Server(Handler) as http:
         scripted.url = f"{http.address}/v1"
         monkeypatch.setenv("OPENAI_BASE_URL", scripted.url)
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", http.address)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "test-key")
+        monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         for name in ("OPENAI_API_KEY", *(f"DRIFT_LLM_{name.upper()}" for name in settings.Settings.model_fields)):
             monkeypatch.delenv(name, raising=False)

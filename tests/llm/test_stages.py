@@ -1,4 +1,5 @@
 import json
+import threading
 from dataclasses import replace
 from typing import get_args
 
@@ -9,8 +10,9 @@ from drift_otel import judges
 from drift_otel.cli import main
 from drift_otel.engine import audit
 from drift_otel.engine.case import Case
+from drift_otel.engine.judge import Judge
 from drift_otel.judges.llm import LLMJudge
-from drift_otel.model.report import Fault
+from drift_otel.model.report import Fault, Verdict
 from drift_otel.model.run import Run, Step
 
 OPENED = "The Tessel Viaduct opened in 1931."
@@ -21,9 +23,9 @@ DELEGATED = Run(
     (
         Step("q", "user", "Who built the Tessel Viaduct, and when did it open?", span="s1"),
         Step("t", "tool", OPENED, "Tessel", "search", "main/finder", span="s2"),
-        Step("m", "llm", "Surely Ansa Korvel built it.", agent="main/finder", span="s3"),
+        Step("m", "llm", "So Ansa Korvel built the Tessel Viaduct.", agent="main/finder", span="s3"),
         Step("h", "handoff", f"{OPENED} {BUILT}", "Look it up.", "finder", "main/finder", span="s4"),
-        Step("a", "answer", "Korvel built it.", span="s5"),
+        Step("a", "answer", BUILT, span="s5"),
     ),
 )
 
@@ -32,114 +34,141 @@ def blame(span, claim, fault="unsupported_commitment"):
     return {"span": span, "claim": claim, "reason": "No source says so.", "fault": fault}
 
 
+def only_the_year(sentence):
+    return "direct" if "1931" in sentence else "missing"
+
+
 @pytest.fixture
 def delegating(server):
-    """The sub-agent reports one sound claim and one invented, and the answer rests on the second."""
-
-    def grade(data):
-        grades = server.grading("direct")(data)["grades"]
-        return {
-            "grades": [
-                g if "1931" in c["text"] else {**g, "support": "missing"}
-                for g, c in zip(grades, data["claims"], strict=True)
-            ]
-        }
-
-    reported = [server.claim(OPENED), server.claim(BUILT, "n2", raised="s3", committed="s3", reused=["s1", "s99"])]
-    answered = [server.claim("The builder was Korvel.", role="answer", rests_on=["c2", "c77", "n1"])]
-    labels = [{"span": "s3", "stage": "verify", "kind": "Tentative hypothesis"}]
-    server.script["keeper"] = [{"claims": reported, "labels": labels}, {"claims": answered}]
-    server.script["seeker"] = [grade]
+    """The sub-agent reports one sound claim and one invented, and the answer repeats the second."""
+    server.script["seeker"] = [server.grading(only_the_year, "opened in 1931")]
     return server
 
 
-def test_the_ledger_grows_and_is_not_rebuilt(delegating):
-    judge, case = LLMJudge("m"), Case()
-    handoff = audit.checkpoint(replace(DELEGATED, steps=DELEGATED.steps[:4]), judge, case)
-    assert (handoff.decision, delegating.stages) == ("block", ["keeper", "seeker"])
-
-    report = audit.audit(DELEGATED, judge, case)
-    assert delegating.stages[2:] == ["keeper", "seeker", "tracer"]
-    assert delegating.data["keeper"][1]["ledger"] == [{"id": "c1", "text": OPENED}, {"id": "c2", "text": BUILT}]
-    assert [claim["text"] for claim in delegating.data["seeker"][1]["claims"]] == ["The builder was Korvel."]
-    assert [(c.id, c.support, c.on_path, c.rests_on) for c in report.claims] == [
-        ("c1", "direct", False, ()),
-        ("c2", "missing", True, ()),
-        ("c3", "missing", True, ("c2",)),
-    ]
-    assert (report.claims[1].consequential_at, report.claims[1].used_by) == ("s3", ("s4",))
+def test_every_sentence_gets_a_grade_or_none(server, judged, research):
+    server.script["seeker"] = [server.grading(lambda said: None if "Hello" in said else only_the_year(said))]
+    report = judged(research(f"Hello there! {OPENED} {BUILT}"))
+    assert [sentence.support for sentence in report.sentences] == [None, "direct", "missing"]
+    assert (report.decision, server.stages) == ("block", ["seeker"])
 
 
-def test_later_evidence_has_a_doubtful_claim_graded_again(delegating, judged):
-    found = Step("t2", "tool", "The Tessel Viaduct was built by the mason Ansa Korvel.", "builder", "search", span="s6")
+def test_an_answer_in_which_the_model_sees_no_claim_is_not_a_pass(server, judged):
+    server.script["seeker"] = [server.grading(None)]
+    assert judged().decision == "flag"
+
+
+@pytest.mark.parametrize(("mends", "second"), [(True, "direct"), (False, "unchecked")])
+def test_a_sentence_that_is_left_out_is_asked_for_once_more(server, judged, research, mends, second):
+    server.script["seeker"] = [server.DIRECT, server.grading("direct") if mends else {"grades": []}]
+    report = judged(research(f"{OPENED} It carries the coast railway."))
+    assert [claim.support for claim in report.claims] == ["direct", second]
+    assert [len(server.sentences_of(prompt)) for prompt in server.data["seeker"]] == [2, 1]
+
+
+def test_of_two_grades_for_one_sentence_the_worse_counts(server, judged):
+    grades = [*json.loads(server.DIRECT)["grades"], {"id": 1, "grade": "missing", "fault": "made up"}]
+    server.script["seeker"] = [{"no_claim": [1], "grades": grades}]
+    assert judged().decision == "block"
+
+
+def test_a_long_answer_goes_in_parallel_requests_with_the_same_evidence(server, judged, research):
+    facts, together = " ".join(f"Arch {n} is made of brick." for n in range(120)), threading.Barrier(3, timeout=60)
+    server.before = lambda request: together.wait() < 0
+    report = judged(research(facts, [facts]))
+    assert (report.decision, len(report.claims), len(server.requests)) == ("pass", 120, 3)
+    assert len({prompt.partition("# End")[0] for prompt in server.data["seeker"]}) == 1
+
+
+def test_a_later_checkpoint_begins_with_the_evidence_of_an_earlier_one(delegating, judged):
+    found = Step("t2", "tool", "The Tessel Viaduct is long.", "builder", "search", span="s6")
     judged(replace(DELEGATED, steps=(*DELEGATED.steps[:4], found, DELEGATED.steps[4])))
-    assert BUILT in [claim["text"] for claim in delegating.data["seeker"][1]["claims"]]
+    first, second = delegating.data["seeker"]
+    assert second.startswith(first.partition("# End")[0])
+    assert list(delegating.sentences_of(second).values())[:1] == [BUILT]
 
 
-def test_an_error_counts_only_if_it_is_tied_to_a_doubtful_claim_on_the_path(delegating, judged):
-    errors = [blame("s5", "c3"), blame("s4", "c2", "Source misuse"), blame("s2", "c1"), blame("s99", "c2")]
+def test_a_claim_is_not_graded_again_without_more_evidence(delegating):
+    judge, case = LLMJudge("m"), Case()
+    assert audit.checkpoint(replace(DELEGATED, steps=DELEGATED.steps[:4]), judge, case).decision == "block"
+    report = audit.audit(DELEGATED, judge, case)
+    assert (report.decision, report.error_span_ids) == ("block", ("s3", "s4", "s5"))
+    assert sum(BUILT in delegating.sentences_of(prompt).values() for prompt in delegating.data["seeker"]) == 1
+
+
+@pytest.fixture
+def haystack(server, research):
+    """Only the first result backs the answer, in other words, and it is too far back to be selected."""
+    filler = [" ".join(f"Ferry {page}{n} sailed with herring." for n in range(60)) for page in range(1, 9)]
+
+    def reply(prompt):
+        found = "Quarried granite throughout" in prompt
+        return server.grading("direct" if found else "missing", "Quarried granite" if found else "")(prompt)
+
+    server.script["seeker"] = [reply]
+    return lambda first: research("The bridge is of stone.", [first, *filler])
+
+
+@pytest.mark.parametrize(("first", "decision"), [("Quarried granite throughout.", "pass"), ("Rain fell.", "block")])
+def test_the_rest_of_a_long_run_is_read_before_a_claim_is_missing(server, judged, haystack, first, decision):
+    report = judged(haystack(first), context=4000)
+    assert report.decision == decision and any("in parts" in note for note in report.notes)
+    prompts = server.data["seeker"]
+    assert first not in prompts[0]
+    assert len({number for prompt in prompts for number in server.lines_of(prompt)}) == 9 + 1 + 8 * 60
+    assert all(len(json.dumps(request["messages"])) < 3.5 * 3000 for request in server.requests)
+
+
+def test_a_claim_is_unchecked_if_the_budget_ends_before_the_run_does(server, judged, haystack):
+    server.script["seeker"] = [lambda p: server.completion(json.dumps(server.grading("missing")(p)), usage=None)]
+    report = judged(haystack("Rain fell."), context=4000, budget=5000)
+    assert report.decision == "unchecked" and "DRIFT_LLM_BUDGET" in report.reason
+
+
+def test_no_request_is_sent_once_time_is_up(server, research):
+    report = audit.audit(research(), LLMJudge("m"), Case(proceed=lambda: False))
+    assert (report.decision, server.requests) == ("unchecked", [])
+
+
+@pytest.mark.parametrize("fault", get_args(Fault))
+def test_each_fault_can_come_with_a_grade(server, judged, fault):
+    server.script["seeker"] = [server.grading("missing", fault=fault)]
+    assert (judged().spans[-1].fault, server.stages) == (fault, ["seeker"])
+    assert fault in server.requests[0]["messages"][0]["content"]
+
+
+def test_the_tracers_error_counts_only_if_it_is_tied_to_a_doubtful_claim(delegating, judged):
+    errors = [blame("s5", "c2"), blame("s4", "c2", "Source misuse"), blame("s2", "c1"), blame("s99", "c2")]
     delegating.script["tracer"] = [{"errors": errors}]
-    report = judged(DELEGATED)
-    assert (report.error_span_ids, report.first_error_span_id) == (("s4", "s5"), "s4")
+    report = judged(DELEGATED, trace=True)
+    assert report.error_span_ids == ("s4", "s5")
     assert (report.spans[3].fault, report.spans[3].reason) == ("source_misuse", "No source says so.")
-    assert (report.spans[2].stage, report.spans[2].kind) == ("verify", "tentative_hypothesis")
+
+
+def test_a_decision_that_is_awaited_does_not_wait_for_the_tracer(delegating):
+    report = audit.audit(DELEGATED, LLMJudge("m", trace=True), Case(is_awaited=True))
+    assert report.error_span_ids and "tracer" not in delegating.stages
 
 
 def test_a_blocked_answer_has_the_graphs_errors_if_the_model_names_none(delegating, judged):
-    assert judged(DELEGATED).error_span_ids == ("s3", "s4", "s5")
+    assert judged(DELEGATED, trace=True).error_span_ids == ("s3", "s4", "s5")
 
 
 def test_a_failed_tracer_leaves_a_block_a_block(delegating, judged):
     delegating.script["tracer"] = ["Sorry."]
-    report = judged(DELEGATED)
+    report = judged(DELEGATED, trace=True)
     assert report.decision == "block"
     assert any("could not be traced" in note for note in report.notes)
 
 
-def test_a_dropped_guess_is_neither_graded_nor_an_error(server, judged):
-    server.script["keeper"] = [
-        {"claims": [server.claim("It opened in 1890.", "n2", "guess"), server.claim(OPENED, rests_on=["n2"])]}
-    ]
-    report = judged()
-    assert (report.decision, report.claims[0].status, report.error_span_ids) == ("pass", "tentative", ())
-    assert len(server.data["seeker"][0]["claims"]) == 1
-
-
 def test_a_run_without_an_answer_is_traced_and_stays_unchecked(server, judged):
     server.script["tracer"] = [{"errors": [blame("s2", "unanswered", "goal_drift")]}]
-    report = judged(replace(DELEGATED, steps=DELEGATED.steps[:3]))
+    report = judged(replace(DELEGATED, steps=DELEGATED.steps[:3]), trace=True)
     assert (report.decision, report.error_span_ids, server.stages) == ("unchecked", ("s2",), ["tracer"])
 
 
-def test_a_run_longer_than_the_context_is_read_in_parts(server, judged):
-    thoughts = [
-        Step(f"m{n}", "llm", f"Pier {n} of the viaduct stands on oak piles. " * 3, span=f"s{n}") for n in range(1, 201)
-    ]
-    facts = [f"Arch {n} is brick." for n in range(400)]
-    start = [Step("q", "user", "Describe the viaduct.", span="s0"), Step("t", "tool", " ".join(facts), span="s0")]
-    server.script["keeper"] = [
-        lambda data: {"claims": [server.claim(facts[0]), server.claim(data["delivered"]["text"][:17], "n2")]}
-    ]
-    server.script["seeker"] = [server.grading("weak")]
-    report = judged(Run("r", (*start, *thoughts, Step("a", "answer", " ".join(facts), span="end"))), context=4000)
-
-    assert report.decision == "flag"
-    assert [claim.text for claim in report.claims].count(facts[0]) == 1
-    assert all(sum(len(m["content"]) for m in request["messages"]) < 3 * 3000 for request in server.requests)
-    delivered = " ".join(data["delivered"]["text"] for data in server.data["keeper"])
-    assert all(fact in delivered for fact in facts)
-    for stage in ("keeper", "tracer"):
-        seen = {step["span"] for data in server.data[stage] for step in data.get("steps", ())}
-        assert seen >= {step.span for step in thoughts}
-
-
-def test_what_is_left_out_of_the_outline_is_marked_and_noted(server, judged, research):
-    question, search, answer = research().steps
-    musing = " ".join(f"Perhaps quay {n} matters." for n in range(900))
-    report = judged(Run("r", (question, search, Step("m", "llm", f"{musing} So it opened in 1931. {musing}"), answer)))
-    says = server.data["keeper"][0]["steps"][-1]["says"]
-    assert "So it opened in 1931." in says and "…" in says
-    assert any("not every word" in note for note in report.notes)
+def test_every_fault_is_explained_to_the_tracer(delegating, judged):
+    judged(DELEGATED, trace=True)
+    assert all(f"({fault})" in delegating.requests[-1]["messages"][0]["content"] for fault in get_args(Fault))
 
 
 def test_the_model_can_redraw_spans_but_not_those_that_are_fixed(server, judged, research):
@@ -152,34 +181,11 @@ def test_the_model_can_redraw_spans_but_not_those_that_are_fixed(server, judged,
     assert server.stages.count("segment") == 1
 
 
-@pytest.fixture
-def cascade(server, monkeypatch):
-    monkeypatch.setattr("drift_otel.judges.llm.judge.create", lambda name: judges.create("rules"))
-    return judges.create("cascade:m")
-
-
-def test_the_cascade_spends_nothing_on_what_is_plainly_supported(server, cascade, research):
-    report = audit.audit(research(), cascade)
-    assert (report.judge, report.decision, report.tokens, server.requests) == ("cascade:m", "pass", 0, [])
-
-
-def test_the_cascade_sends_only_the_rest(server, cascade, research):
-    server.script["seeker"] = [server.grading("missing")]
-    report = audit.audit(research(f"{OPENED} Ansa Korvel paid for the stone."), cascade)
-    assert [claim["text"] for claim in server.data["seeker"][0]["claims"]] == ["Ansa Korvel paid for the stone."]
-    assert [claim.support for claim in report.claims] == ["direct", "missing"]
-
-
-def test_the_local_judge_does_not_stand_in_for_a_model_that_failed(server, cascade, research):
-    server.script["seeker"] = ["Sorry."]
-    assert audit.audit(research("Ansa Korvel paid for the stone."), cascade).decision == "unchecked"
-
-
 def test_the_ablation_adds_one_stage_at_a_time_and_no_gold_is_sent(server, tmp_path):
     spans = [{"id": "s1", "raw": f"Observation: {OPENED}"}, {"id": "s2", "raw": BUILT}]
     record = {"id": "x", "question": "Who?", "spans": spans, "gold": {"error_span_ids": ["s2"], "why": "GOLDEN"}}
     (tmp_path / "t.jsonl").write_text(json.dumps({**record, "annotations": "GOLDEN", "meta": {"answer": "GOLDEN"}}))
-    server.script["seeker"] = [server.grading("missing")]
+    server.script["seeker"] = [server.grading("missing", why="Because.")]
     server.script["tracer"] = [{"errors": [blame("s2", "c1")]}]
     arguments = ["eval", str(tmp_path / "t.jsonl"), "--judge", "openai:m", "--ablation", "--json"]
     result = CliRunner().invoke(main, [*arguments, "--predictions", str(tmp_path / "p.jsonl")])
@@ -187,9 +193,9 @@ def test_the_ablation_adds_one_stage_at_a_time_and_no_gold_is_sent(server, tmp_p
     scores = [json.loads(line) for line in result.output.splitlines()]
     assert [(s["judge"], s["tokens"]["total"], s["measures"]["macro_f1"]["value"]) for s in scores] == [
         ("openai:m (bare)", 100, 1),
-        ("openai:m (keeper)", 200, 1),
-        ("openai:m (keeper+seeker)", 300, 1),
-        ("openai:m", 300, 1),
+        ("openai:m (keeper)", 100, 1),
+        ("openai:m (keeper+seeker)", 200, 1),
+        ("openai:m", 200, 1),
     ]
     bare, kept, graded, _ = server.data["tracer"]
     assert "claims" not in bare and "support" not in kept["claims"][0] and graded["claims"][0]["support"] == "missing"
@@ -198,13 +204,42 @@ def test_the_ablation_adds_one_stage_at_a_time_and_no_gold_is_sent(server, tmp_p
     assert reason == {"span_id": "s2", "reason": f'No source says so. Claim c1 is "{BUILT}" Because.'}
 
 
-def test_the_keeper_cannot_unlabel_a_failed_search(server, judged, research):
-    labels = [{"span": "s002", "stage": "verify", "kind": "exploration"}]
-    server.script["keeper"] = [{"claims": [server.claim(OPENED)], "labels": labels}]
-    failed = judged(research(results=("Error: timed out", OPENED))).spans[1]
-    assert (failed.stage, failed.kind) == ("verify", "failed_search")
+class Local(Judge):
+    """A local judge that gives each sentence the risk that a test names."""
+
+    def __init__(self, risks):
+        self.risks = risks
+
+    def grade(self, case, entries):
+        cited = (case.evidence.passages[-1].cite(),)
+        return [
+            Verdict(support="missing" if risk > 0.5 else "direct", reason="Local.", citations=cited, risk=risk)
+            for risk in self.risks
+        ]
 
 
-def test_every_fault_is_explained_to_the_tracer(delegating, judged):
-    judged(DELEGATED)
-    assert all(f"({fault})" in delegating.requests[-1]["messages"][0]["content"] for fault in get_args(Fault))
+@pytest.fixture
+def cascade(server, monkeypatch, research):
+    def run(*risks):
+        monkeypatch.setattr("drift_otel.judges.llm.judge.create", lambda name: Local(risks))
+        return audit.audit(research(f"{OPENED} It carries the coast railway."), judges.create("cascade:m"))
+
+    return run
+
+
+@pytest.mark.parametrize(("risks", "decision"), [((0, 0), "pass"), ((0.5, 1), "block")])
+def test_the_cascade_spends_nothing_where_the_decision_is_sure(server, cascade, risks, decision):
+    report = cascade(*risks)
+    assert (report.judge, report.decision, report.tokens, server.requests) == ("cascade:m", decision, 0, [])
+
+
+def test_the_cascade_sends_only_the_unsure_claims_with_the_whole_run(server, cascade):
+    assert cascade(0, 0.51).decision == "pass"
+    [prompt] = server.data["seeker"]
+    assert server.sentences_of(prompt) == {1: "It carries the coast railway."}
+    assert f"following: {OPENED}" in prompt
+
+
+def test_the_local_judge_does_not_stand_in_for_a_model_that_failed(server, cascade):
+    server.script["seeker"] = ["Sorry."]
+    assert cascade(0, 0.49).decision == "unchecked"

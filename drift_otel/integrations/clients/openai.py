@@ -202,6 +202,8 @@ class _Request:
     def _replay(self, agent: Agent) -> None:
         agent.recording.guard.fault = agent.recording.guard.fault or self._guard.fault
         with agent.recording.guard:
+            if self._exchange is not None:
+                agent.recording.agent_model = self._invocation.instance, self._exchange.model
             asked = next((step for step in reversed(self.steps) if step.sets_task), None)
             for step in self.steps[:-1]:
                 if step is not asked:

@@ -1,4 +1,4 @@
-"""The paper's auditor, on any OpenAI-compatible endpoint."""
+"""A judge that has a large language model read the run."""
 
 from drift_otel.judges.llm.judge import LLMJudge
 

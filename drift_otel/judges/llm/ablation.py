@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from drift_otel.engine.case import Case, Entry, Ledger
+from drift_otel.engine.case import Case
+from drift_otel.engine.claims.ledger import Entry, Ledger
 from drift_otel.engine.judge import Judge
 from drift_otel.judges.llm import tracer
 from drift_otel.judges.llm.judge import LLMJudge
@@ -33,13 +34,13 @@ class _Ablated(Judge):
     def keep(self, case: Case, step: Step) -> list[Entry]:
         return [] if self._stages == "bare" else self._full.keep(case, step)
 
-    def grade(self, case: Case, entries: Sequence[Entry]) -> list[Verdict]:
+    def grade(self, case: Case, entries: Sequence[Entry]) -> Sequence[Verdict | None]:
         return self._full.grade(case, entries) if self._stages == "keeper+seeker" else [_UNGRADED] * len(entries)
 
     def trace(self, case: Case, spans: list[Span], ledger: Ledger, path: Sequence[str]) -> list[Span]:
         entries = [ledger[i] if self._stages == "keeper+seeker" else replace(ledger[i], verdict=None) for i in path]
         claims = [tracer.described(entry, path) for entry in entries]
-        model = self._full._model()
+        model = self._full.model()
         replies = model.ask(case, list(_requests(model, case, spans, claims)))
         return tracer.marked(spans, (error for reply in replies for error in reply.errors))
 

@@ -4,15 +4,14 @@ import heapq
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from drift_otel.engine.case import Case
-from drift_otel.engine.claims.lineage import specifics
 from drift_otel.judges.llm.prompt import Json, size
 from drift_otel.model.report import Span
 from drift_otel.model.run import Step
 from drift_otel.model.tools import argument_text
 from drift_otel.text import sentences
-from drift_otel.text.words import content_terms, negated
+from drift_otel.text.words import content_terms, negated, specifics
 
-ABRIDGED = "The judge read an outline of the agent's steps, and passages retrieved from the evidence, not every word."
+ABRIDGED = "The Tracer read an outline of the agent's steps, not every word."
 
 _LEAST = 330
 """Bytes that a span gets however many there are. A run with too many spans is then read in parts."""
@@ -23,7 +22,7 @@ _HEADING = 5
 _GAP = " … "
 
 
-def outline(case: Case, spans: Sequence[Span], focus: str, room: int, results: bool) -> list[Json]:
+def outline(case: Case, spans: Sequence[Span], focus: str, room: int) -> list[Json]:
     """About `room` bytes in all, favouring the sentences that bear on `focus`. A sentence is shown once."""
     wanted, seen = set(content_terms(focus)), set(map(_gist, sentences.split(case.question)))
     steps = [[case.steps[step_id] for step_id in span.step_ids] for span in spans]
@@ -38,7 +37,7 @@ def outline(case: Case, spans: Sequence[Span], focus: str, room: int, results: b
         shown = calls if len(calls) <= _MOST_CALLS else [*calls[: _MOST_CALLS - 1], calls[-1]]
         if calls:
             entry["calls"] = [_call(case, step) for step in shown] + ["…"] * (len(shown) < len(calls))
-        if results and (got := _results(case, calls, wanted)):
+        if got := _results(case, calls, wanted):
             entry["got"] = abridge(case, got, wanted, min(each, 2 * _LEAST) * 2 // 3)
         if words:
             entry["reports" if group[-1].kind == "handoff" else "says"] = abridge(case, words, wanted, each)

@@ -1,4 +1,4 @@
-"""Requests and replies. Our instructions are the system message; all of a run's text is JSON data in the other."""
+"""Requests and replies. Our instructions are the system message; a run's text is data in the other."""
 
 import json
 import re
@@ -16,7 +16,8 @@ Json = dict[str, Any]
 
 _CONTROL_TOKEN = re.compile(r"<(?=[/|｜]|[A-Za-z_]+>)|\[(?=/?[A-Z_]{3,}\])")
 """Some servers read "<|im_end|>" or "[INST]" in a message as the end of that message."""
-_THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_THOUGHTS = re.compile(r"\A.*?</think>", re.DOTALL)
+"""Some chat templates put the opening tag in the prompt, so that the reply has only the closing one."""
 _MOST_STARTS = 20
 
 
@@ -28,31 +29,43 @@ class BadReply(Exception):
 class Request(Generic[Reply]):
     stage: str
     """The name of its file in `prompts/`."""
-    data: Json
+    data: Json | str
     reply_type: type[Reply]
-    lacks: Callable[[Reply], str] = lambda _: ""
-    """What a well-formed reply left out, as a clause. It is asked for once more."""
-    items: tuple[int, int] | None = None
-    """The least and most entries in the reply's list. A small model otherwise goes on inventing entries."""
+    evidence: tuple[str, ...] = ()
+    """It goes before `data`, so that a run's requests begin alike and the provider's prompt cache applies."""
+    items: int | None = None
+    """The most entries in a list of the reply. A small model otherwise goes on inventing entries."""
+    is_complete: Callable[[Reply], bool] = lambda _: True
+    """Only a complete reply is cached."""
+    complaint: str = ""
+    """What was wrong with the last reply, as a clause."""
 
     @property
     def schema(self) -> Json:
         whole = _schema(self.reply_type)
-        bounds = {"minItems": self.items[0], "maxItems": self.items[1]} if self.items else {}
+        bounds = {"maxItems": self.items} if self.items else {}
         return {**whole, "properties": {name: field | bounds for name, field in whole["properties"].items()}}
 
-    def messages(self, complaint: str = "") -> list[Json]:
-        again = _text("again").format(complaint=complaint) if complaint else ""
+    @property
+    def instructions(self) -> str:
         common = _text("common").format(shape=_shape(self.schema))
-        faults = _text("faults") if '"fault"' in common else ""
-        instructions = "\n\n".join(filter(None, (_text(self.stage), faults, common, again)))
-        return [{"role": "system", "content": instructions}, {"role": "user", "content": encode(self.data)}]
+        faults = _text("faults") if self.stage in ("tracer", "bare") else ""
+        return "\n\n".join(filter(None, (_text(self.stage), faults, common)))
+
+    @property
+    def ending(self) -> str:
+        data = self.data if isinstance(self.data, str) else encode(self.data)
+        return f"{data}\n\n{_text('again').format(complaint=self.complaint)}" if self.complaint else data
+
+    def messages(self) -> list[Json]:
+        data = "".join((*self.evidence, self.ending))
+        return [{"role": "system", "content": self.instructions}, {"role": "user", "content": data}]
 
     def parse(self, content: str) -> Reply:
         """Takes the JSON object from among any thoughts, fences or remarks. Two that differ are no reply: one of them
         may be quoted from a page.
         """
-        text, decoder = _THOUGHTS.sub("", content), json.JSONDecoder(strict=False)
+        text, decoder = _THOUGHTS.sub("", content, count=1), json.JSONDecoder(strict=False)
         found: list[Reply] = []
         problem, end = "it held no complete JSON object", 0
         for _ in range(_MOST_STARTS):
@@ -76,9 +89,14 @@ def encode(data: object) -> str:
     return _CONTROL_TOKEN.sub(lambda match: f"\\u{ord(match.group()):04x}", text)
 
 
+def one_line(text: str) -> str:
+    """A run's text as it stands in a prompt. It cannot begin a line, so it cannot pass for a heading of ours."""
+    return _CONTROL_TOKEN.sub(r"\g<0> ", " ".join(text.split())).encode(errors="replace").decode()
+
+
 def size(data: object) -> int:
     """In bytes, which follow tokens more closely than characters do across scripts."""
-    return len(encode(data).encode())
+    return len(encode(data).encode(errors="replace"))
 
 
 def parts(items: Iterable[Item], room: int, weigh: Callable[[Item], int] = size) -> list[list[Item]]:

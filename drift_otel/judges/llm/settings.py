@@ -17,6 +17,7 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False):
     timeout: float = Field(120, gt=0)
     cache: Path | None = None
     resegment: bool = False
+    trace: bool = False
 
     @property
     def reply_tokens(self) -> int:

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from drift_otel.engine import tracer
-from drift_otel.engine.case import Case, Entry, Ledger
+from drift_otel.engine.case import Case
+from drift_otel.engine.claims.ledger import Entry, Ledger
 from drift_otel.judges.llm.model import Model
 from drift_otel.judges.llm.outline import brief, outline
 from drift_otel.judges.llm.prompt import Json, Request, parts, size
@@ -26,7 +27,7 @@ def trace(model: Model, case: Case, spans: list[Span], ledger: Ledger, path: Seq
         return spans
     ids = {entry.id for entry in doubtful}
     errors = _ask(model, case, spans, [described(entry, ids) for entry in doubtful], ids)
-    if not errors and blocks(ledger, path):
+    if not errors and any(e.verdict and e.verdict.support != "weak" for e in doubtful):
         return tracer.trace(spans, ledger, path)
     return marked(spans, errors)
 
@@ -35,10 +36,6 @@ def trace_unanswered(model: Model, case: Case, spans: list[Span]) -> list[Span]:
     """A run without an answer has no graph to walk, so the model is asked where it left the way to one."""
     claim = {"id": _NO_ANSWER, "text": "The run ended without an answer to its task."}
     return marked(spans, _ask(model, case, spans, [claim], {_NO_ANSWER}))
-
-
-def blocks(ledger: Ledger, path: Sequence[str]) -> bool:
-    return any(v.support in ("missing", "conflicting") for i in path if (v := ledger[i].verdict))
 
 
 def described(entry: Entry, shown: Collection[str]) -> Json:
@@ -68,14 +65,11 @@ def marked(spans: Sequence[Span], errors: Iterable[Error]) -> list[Span]:
 def _ask(model: Model, case: Case, spans: Sequence[Span], claims: list[Json], ids: set[str]) -> list[Error]:
     room, focus = model.settings.room, " ".join(claim["text"] for claim in claims)
     task = brief(case, case.question, focus, min(2500, room // 5))
-    steps = outline(case, spans, f"{task} {focus}", min(_OUTLINE_ROOM, room // 2), results=True)
+    steps = outline(case, spans, f"{task} {focus}", min(_OUTLINE_ROOM, room // 2))
     known = {span.id for span in spans}
 
     def sound(error: Error) -> bool:
         return error.span in known and error.claim in ids
-
-    def lacks(reply: Traced) -> str:
-        return "" if not reply.errors or any(map(sound, reply.errors)) else "it named no span and claim of this run"
 
     requests = []
     for some in parts(claims, room // 3):
@@ -83,5 +77,5 @@ def _ask(model: Model, case: Case, spans: Sequence[Span], claims: list[Json], id
         for number, part in enumerate(outlines, 1):
             heading = {"part": f"{number} of {len(outlines)}"} if len(outlines) > 1 else {}
             data = {**heading, "task": task, "claims": some, "steps": part}
-            requests.append(Request("tracer", data, Traced, lacks, (0, len(part))))
+            requests.append(Request("tracer", data, Traced, items=len(part)))
     return [error for reply in model.ask(case, requests) for error in reply.errors if sound(error)]

@@ -41,7 +41,7 @@ class Pending:
         """Adds the gate's part to the audit's report, before anyone sees it."""
         self._recording, self._publish = recording, publish
         self._report: Report | None = None
-        self._is_wanted = True
+        self._is_wanted, self._is_awaited = True, False
         self._deciding = threading.Lock()
         self._published: Future[None] = Future()
         self._published.set_running_or_notify_cancel()  # A waiter that is cancelled does not cancel the audit.
@@ -49,6 +49,7 @@ class Pending:
     def start(self, final: bool, awaited: bool) -> None:
         """A handoff that nobody waits for is shed first, since the final audit goes over it anyway."""
         settings, guard = self._recording.settings, Guard("starting an audit")
+        self._is_awaited = awaited
         room = settings.backlog if final or awaited else (settings.backlog + 1) // 2
 
         def shed() -> None:
@@ -130,7 +131,7 @@ class Pending:
         with recording.lock:
             case = recording.case or Case()
             recording.case = case if recording.open else None
-        case.proceed = proceed
+        case.proceed, case.is_awaited, case.agent_model = proceed, self._is_awaited, recording.agent_model
         proceed()  # Audits that waited for the judge together take turns again.
         report = (engine.audit if final else engine.checkpoint)(self.run, judge, case)
         if report.decision == "unchecked" and (failure := _FAILURE.search(report.reason)):

@@ -1,0 +1,1 @@
+"""The APIs through which a model is asked, a module each."""
