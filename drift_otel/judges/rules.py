@@ -10,7 +10,17 @@ from drift_otel.judges.checks.mismatch import CERTAIN
 from drift_otel.judges.keyless import Score
 from drift_otel.text import sentences
 from drift_otel.text.lexicon import pattern
-from drift_otel.text.words import content_terms, is_number, language, names, negated, specifics, terms, wording
+from drift_otel.text.words import (
+    content_terms,
+    is_number,
+    language,
+    names,
+    negated,
+    specifics,
+    terms,
+    without_label,
+    wording,
+)
 
 _LIKELY, _UNSURE = 0.75, 0.25
 _CONTRAST = re.compile(r"[,;] (?:but|however,|though|although|because) |[;:] ")
@@ -71,12 +81,12 @@ def _is_copy(comparison: Comparison) -> bool:
 def _is_new(comparison: Comparison) -> bool:
     """Whether the claim turns on names and figures that the evidence lacks."""
     entry, evidence = comparison.entry, comparison.evidence
-    if any(figure.basis == "absent" and figure.quantity.text[0].isdigit() for figure in comparison.figures):
+    if any(figure.basis == "absent" and not figure.quantity.text[0].isalpha() for figure in comparison.figures):
         return True
     if entry.role == "answer":
         new = {term for term in comparison.terms if not is_number(term)} - comparison.asked
     elif entry.form == "prose" or pattern("verb").search(entry.text):
-        new = {term for term in specifics(comparison.text) if not is_number(term)} - comparison.asked
+        new = {term for term in specifics(without_label(comparison.text)) if not is_number(term)} - comparison.asked
         new = new if language(comparison.text) == "english" else set(terms(" ".join(names(comparison.text))))
     else:
         return False  # The capitals of a label name nothing.

@@ -18,9 +18,12 @@ _NAME = re.compile(rf"(?<![^\W{_CJK}])(?<!['’]){_CAPITALISED}(?: (?:(?:of|de|v
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _JOINED = re.compile(r"\b(wi|e|take|on|co)-(?=\w)")
 _ARTICLES = ("a", "an", "the")
+_LABEL = re.compile(r"^[^:.]{1,50}: (?=\S)|(?<=; )[^:.;]{1,40}: ")
 _IDENTIFIER = re.compile(r"(?<![\w./-])[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*(?![\w/-]|\.\w)", re.ASCII)
-_WORDED = re.compile(r"(?:[A-Za-z][a-z]+-)*\d+(?:-\d+)*(?:[A-Za-z]{1,4})?(?:-[A-Za-z][a-z]+)*|\d+x\d+")
-"""Figures with a unit or a word, such as "1990s", "mid-2020" and "24-hour"."""
+_WORDED = re.compile(
+    r"[^_]*(?:[g-z][a-z]{2}|[a-z]{2}[g-z]|\dx\d)[^_]*|[\d-]+[A-Za-z]{1,4}|[A-Z]{1,2}\d?-?(?:19|20)\d\d.{0,3}"
+)
+"""Figures with a word or a unit, such as "mid-2020", "1990s" and "FY2025". They are an author's own, and no id."""
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 URL = re.compile(r"""https?://[^\s<>"'`\\\])，。]*[^\s<>"'`\\\]).,;:!?*，。]""")
 _stemmer = Stemmer.Stemmer("english", 0)  # Without its own cache it keeps no state between calls.
@@ -102,6 +105,11 @@ def names(sentence: str) -> list[str]:
         if content_terms(name):
             found.append(name)
     return found
+
+
+def without_label(text: str) -> str:
+    """Without an opening such as "Key Point:", whose capitals name nothing."""
+    return _LABEL.sub("", text)
 
 
 def identifiers(text: str) -> list[str]:

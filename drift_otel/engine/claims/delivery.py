@@ -91,7 +91,7 @@ def _part(text: str, sentence: Sentence, listed: dict[str, str]) -> Part:
     urls = [*URL.findall(raw), *(f"https://doi.org/{doi}" for doi in _DOI.findall(raw))]
     urls += [listed[number] for number in numbers if number in listed]
     said = pattern("reference_mark").sub("", _MARK.sub("", URL.sub("", said)))
-    said = re.sub(r"\s?[(<]\s*(?:\w+:? )?[)>]|\s+(?=[.,]\s*$)", "", said).strip()
+    said = re.sub(r"\s?(?:\(\s*(?:\w+:? )?\)|<>)|\s+(?=[.,]\s*$)", "", said).strip()
     context = _MARK.sub("", URL.sub("", sentence.context))
     references = tuple(dict.fromkeys(number for number in numbers if number not in listed))
     if not any(map(str.isalnum, said)):

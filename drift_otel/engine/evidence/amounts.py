@@ -10,6 +10,7 @@ from drift_otel.text.lexicon import table
 from drift_otel.text.quantities import Quantity
 
 _CAPTION = re.compile(r"\bin (thousand|million|billion)s\b|单位\W{1,5}(百万|万|亿)", re.IGNORECASE)
+_SHORT_YEAR = re.compile(r"\b[FC]Y ?'?(\d\d)(?!\d)")
 _KEY_WORD = re.compile(r"[^\s()\[\],]+")
 _SUBUNITS = ("cents", "pence", "minor")
 
@@ -20,6 +21,7 @@ def figures_in(piece: Piece, result: str) -> list[Quantity]:
         found = quantities.find(piece.text, result)
     else:
         found = [figure for field in piece.fields for figure in _of_field(field, result)]
+    found += [Quantity(short.group(), 2000 + int(short[1]), "year") for short in _SHORT_YEAR.finditer(piece.text)]
     if found and (caption := _CAPTION.search(result, 0, 2000)):
         factor = table()["scales"][(caption[1] or caption[2]).lower()]
         found += [replace(q, value=q.value * factor, kind="") for q in found if q.kind in ("", "year")]

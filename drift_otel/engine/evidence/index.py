@@ -7,7 +7,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -115,6 +115,8 @@ class Evidence:
         self._own_words = OwnWords()
 
     def add(self, step: Step) -> None:
+        if step.kind == "handoff" and step.gap and pattern("failed").search(step.output[:2000]):
+            step = replace(step, kind="tool", input="", error=True, gap="")  # That it failed is all there is to know.
         if step.gap and step.kind != "llm":
             self.gaps.append(step)
         if step.kind == "handoff":

@@ -119,6 +119,7 @@ def _conversions(wanted: Quantity, figures: Sequence[Quantity]) -> Iterator[floa
             yield 100 - value
         elif figure.kind and not wanted.kind:
             yield from (value * figure.size / size for size in quantities.sizes(figure.kind))
+            yield from (value / scale for scale in _SCALES[1:])
         elif not figure.kind:
             yield from (value * size / wanted.size for size in quantities.sizes(wanted.kind))
             yield from (value * scale for scale in _SCALES)

@@ -13,7 +13,16 @@ from drift_otel.judges.checks import calendar, figures
 from drift_otel.judges.checks.figures import Figure
 from drift_otel.model.report import Citation
 from drift_otel.text import dates, quantities
-from drift_otel.text.words import content_terms, is_number, located_terms, names, specifics, terms, wording
+from drift_otel.text.words import (
+    content_terms,
+    is_number,
+    located_terms,
+    names,
+    specifics,
+    terms,
+    without_label,
+    wording,
+)
 
 Match = Literal["shown", "elsewhere", "asked", "written", "absent", "computed", "reachable", "absent_figure"]
 """Where a word of the claim occurs: in the passages shown, in other evidence, only in the question, only in the agent's
@@ -92,7 +101,7 @@ class Comparison:
         absent = {
             term for start, end, match in self.matches if match == "absent" for term in terms(self.text[start:end])
         }
-        found = [self.text] if self.entry.role == "answer" else names(self.text)
+        found = [self.text] if self.entry.role == "answer" else names(without_label(self.text))
         parts = ((name, [term for term in content_terms(name) if not is_number(term)]) for name in found)
         return [name for name, own in parts if own and 2 * len(absent.intersection(own)) >= len(set(own))]
 
@@ -159,22 +168,22 @@ class Comparison:
         words = {term for term in [*self.terms, *content_terms(self.context)] if not is_number(term)}
 
         def allows(passage: Passage) -> bool:
-            return self._allows(passage) and (passage.origin != "call" or passage.step.id in self._acts)
+            return self._allows(passage) and (passage.origin != "call" or self._vouches(passage))
 
         near = [passage for passage in self._by_words[:8] if allows(passage)]
         found = quantities.find(text)[:_MOST_FIGURES]
         return {figure: figures.source_of(figure, words, near, self.evidence, allows) for figure in found}
 
-    @cached_property
-    def _acts(self) -> set[str]:
-        return {call.step.id for call in self.evidence.actions[-50:] if call.effect == "write" and not call.failed}
+    def _vouches(self, call: Passage) -> bool:
+        """Whether a call's arguments say what its result is of. Figures that were typed into code do not."""
+        return self.evidence.calls[call.step.id].effect != "compute" and not self.evidence.failed(call.step)
 
     @cached_property
     def _shown_terms(self) -> set[str]:
         calls = (self.evidence.calls.get(passage.step.id) for passage in self.shown)
-        passages = [*self.shown, *(call.passage for call in calls if call and call.step.id in self._acts)]
-        kept = (p for p in passages if p.origin != "written" and (p.origin != "call" or p.step.id in self._acts))
-        return set().union(*(passage.terms_with_title for passage in kept))
+        done = [call.passage for call in calls if call and call.effect == "write" and not call.failed]
+        kept = [passage for passage in self.shown if passage.origin not in ("written", "call")]
+        return set().union(*(passage.terms_with_title for passage in [*kept, *done]))
 
     def _match(self, term: str) -> Match:
         origins = self.evidence.origins(term)

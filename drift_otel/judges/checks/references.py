@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from drift_otel.engine.evidence.index import FACTS, Evidence, Passage, address
+from drift_otel.engine.evidence.index import FACTS, Evidence, Passage, address, squeezed
 from drift_otel.judges.checks.comparison import Comparison
 from drift_otel.judges.checks.mismatch import Mismatch
 from drift_otel.text.sentences import shorten
 from drift_otel.text.words import specifics
 
-_DOI = "https://doi.org/"
+_SHORTEST_PATH = 10
 
 
 def check(comparison: Comparison) -> Iterator[Mismatch]:
@@ -38,9 +38,10 @@ def check(comparison: Comparison) -> Iterator[Mismatch]:
 def _pages(url: str, evidence: Evidence) -> list[Passage] | None:
     """What a tool returned from an address. None if none did, or named it."""
     steps = evidence.steps_with(url)
-    if not steps and url.startswith(_DOI):
-        doi = url.removeprefix(_DOI).lower()
-        steps = {step.id for step in evidence.steps.values() if doi in step.output.lower()}
+    path = address(url).partition("/")[2]
+    if not steps and len(path) > _SHORTEST_PATH and squeezed(path) in evidence.squeezed_text():
+        # A page's own links lack its host, and a DOI is seldom written as an address.
+        steps = {s.id for s in evidence.steps.values() if path in s.output.lower() and not evidence.failed(s)}
     if not steps:
         return None
     returned = [passage for step in sorted(steps) for passage in evidence.of(step)]
