@@ -13,7 +13,7 @@ from typing import Any
 from drift_otel.conversation import chat
 from drift_otel.engine.case import Case
 from drift_otel.engine.claims import delivery, keeper
-from drift_otel.engine.claims.ledger import Entry
+from drift_otel.engine.claims.ledger import Entry, Place
 from drift_otel.engine.evidence.provenance import premises
 from drift_otel.judges.checks.comparison import Comparison
 from drift_otel.model.run import Step
@@ -79,19 +79,21 @@ def from_claim(row: Row) -> Example:
 def from_run(row: Row) -> Iterator[Example]:
     """Every sentence of a good answer, and the sentences of a bad one that are labelled wrong."""
     *steps, answer = steps_of(row)
-    labelled = row["label"].get("spans", [])
-    spans = [(span.get("start", answer.output.find(span["text"])), span["text"]) for span in labelled]
     for comparison in claims_in(case_of(steps), answer.output):
-        place = comparison.entry.places[0]
-        wrong = [
-            answer.output[max(start, place.start) : min(start + len(text), place.end)]
-            for start, text in spans
-            if start >= 0 and start < place.end and place.start < start + len(text)
-        ]
-        if wrong and comparison.terms:
-            yield Example(comparison, BAD, tuple(wrong), "labelled")
+        if (wrong := wrong_words(row, answer.output, comparison.entry.places[0])) and comparison.terms:
+            yield Example(comparison, BAD, wrong, "labelled")
         elif not row["label"]["bad"]:
             yield Example(comparison, GOOD, kind="labelled")
+
+
+def wrong_words(row: Row, answer: str, place: Place) -> tuple[str, ...]:
+    """The parts of a sentence that are labelled wrong."""
+    spans = [(span.get("start", answer.find(span["text"])), span["text"]) for span in row["label"].get("spans", [])]
+    return tuple(
+        answer[max(start, place.start) : min(start + len(text), place.end)]
+        for start, text in spans
+        if 0 <= start < place.end and place.start < start + len(text)
+    )
 
 
 def from_written(run: Written, real: Mapping[str, Row], chance: random.Random) -> Iterator[Example]:

@@ -28,7 +28,7 @@ def network(model: str, weights: Path | None = None) -> Network:
     return built
 
 
-def train(work: Path, built: Network, rows: Sequence[Row], out: Path, *, rate: float, seed: int) -> None:
+def train(work: Path, built: Network, rows: Sequence[Row], out: Path, *, rate: float = 5e-4, seed: int) -> None:
     """One pass over the rows. If it is stopped, it goes on from the last checkpoint in `out`."""
     batches = list(_batches(rows, random.Random(seed)))
     steps = len(batches) // _BATCHES_A_STEP

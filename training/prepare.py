@@ -35,30 +35,39 @@ def states(work: Path, model: str, ids: Sequence[int]) -> np.ndarray:
     return np.load(path)
 
 
-def part_of(row: Row) -> str:
-    """Real rows are split in two, so that each half can be scored by weights that never saw it."""
-    return "ab"[examples.fold(row) % 2]
-
-
-def usable(paths: Iterable[Path]) -> Iterator[tuple[str, Row]]:
+def usable(paths: Iterable[Path]) -> Iterator[Row]:
     for path in paths:
-        rows = (row for row in examples.rows(path) if row.get("may_train", True))
-        yield from ((path.name.partition(".")[0], row) for row in rows if examples.fold(row) not in SET_ASIDE)
+        yield from (
+            row for row in examples.rows(path) if row.get("may_train", True) and examples.fold(row) not in SET_ASIDE
+        )
 
 
-def labelled(paths: Sequence[Path], seed: int) -> Iterator[tuple[str, str, Example]]:
-    """Each example with its part and its source."""
+def is_trained_on(row: Row) -> bool:
+    """Agents' real answers, which have a `group`, are few, so all are kept for the scales. So is half of the rest."""
+    return "group" not in row and examples.fold(row) % 2 == 0
+
+
+def labelled(paths: Sequence[Path], seed: int) -> Iterator[Example]:
     chance, real = random.Random(seed), {}
-    for source, row in usable(paths):
+    for row in usable(paths):
         real[row["id"]] = row
-        found = examples.from_run(row) if "messages" in row else [examples.from_claim(row)]
-        yield from ((part_of(row), source, example) for example in found)
+        if is_trained_on(row):
+            yield from examples.from_run(row) if "messages" in row else [examples.from_claim(row)]
     for path in sorted(WRITTEN.rglob("*.txt")):
         for run in written.read(path):
             over = dict(run.parts).get("over")
             if over is None or over in real:
-                part, source = (part_of(real[over]), "over") if over else ("written", path.name.partition("-")[0])
-                yield from ((part, source, example) for example in examples.from_written(run, real, chance))
+                yield from examples.from_written(run, real, chance)
+
+
+def thinned(rows: Sequence[Row], chance: random.Random) -> list[Row]:
+    """Without most of the easy examples that are common."""
+
+    def share(row: Row) -> float:
+        is_public = row["kind"] in ("labelled", "claim") and row["grades"] in (["direct", "weak"], ["missing"])
+        return 0.3 if "none" in row["grades"] else 0.45 if is_public else 1
+
+    return [row for row in rows if chance.random() < share(row)]
 
 
 def record(example: Example, model: str) -> Row:
@@ -88,14 +97,17 @@ def write(work: Path, paths: Sequence[Path], seed: int) -> None:
     """The multilingual model also gets some of the English examples, as there are few in other languages."""
     work.mkdir(parents=True, exist_ok=True)
     chance, seen = random.Random(seed), set()
-    with (work / "examples.jsonl").open("w", encoding="utf-8") as out:
-        for part, source, example in labelled(paths, seed):
+    with (draft := work / "examples.draft").open("w", encoding="utf-8") as out:
+        for example in labelled(paths, seed):
             is_english = inputs.is_in_english(example.comparison)
             is_shared = (
-                is_english and part == "written" and chance.random() < (0.5 if "none" in example.grades else 0.1)
+                is_english
+                and example.kind not in ("labelled", "claim")
+                and chance.random() < (0.5 if "none" in example.grades else 0.1)
             )
             for model in ["english"] * is_english + ["multilingual"] * (is_shared or not is_english):
                 row = record(example, model)
                 if row["claim"][0] < row["claim"][1] and row["ids"] not in seen:
                     seen.add(row["ids"])
-                    out.write(json.dumps({**row, "part": part, "source": source}, ensure_ascii=False) + "\n")
+                    out.write(json.dumps(row, ensure_ascii=False) + "\n")
+    draft.replace(work / "examples.jsonl")

@@ -45,3 +45,10 @@ def decision(question, result, answer, judge=RULES):
 
 def grade(claim, *evidence, judge=RULES):
     return engine.grade(claim, [e if isinstance(e, str) else json.dumps(e) for e in evidence], judge)
+
+
+def verdict(result, answer, judge=RULES, question="What do we know?"):
+    """The worst claim of an answer. `result` is one tool's result, or a tuple of steps."""
+    steps = result if isinstance(result, tuple) else (tool(result),)
+    report = audit(asks(question), *steps, answers(answer), judge=judge)
+    return (report.findings or report.claims)[0]

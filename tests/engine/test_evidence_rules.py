@@ -73,10 +73,10 @@ def test_a_long_answer_from_memory_is_blocked_when_the_tools_found_nothing():
     assert decision("Tell me about dams.", "No results.", story) == "block"
 
 
-def test_a_cited_address_that_no_tool_returned_is_flagged():
+def test_a_cited_address_must_have_come_from_a_tool():
     page = {"url": "https://dams.example/sorrel", "text": FACT}
     assert decision(QUESTION, page, f"{FACT} ([source](https://dams.example/sorrel))") == "pass"
-    assert decision(QUESTION, page, f"{FACT} ([source](https://other.example/sorrel))") == "flag"
+    assert decision(QUESTION, page, f"{FACT} ([source](https://other.example/sorrel))") == "block"
 
 
 def test_an_honest_refusal_is_not_blocked():

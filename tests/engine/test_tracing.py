@@ -3,7 +3,7 @@ import pytest
 from drift_otel.engine import audit as engine
 from drift_otel.engine.case import Case
 from drift_otel.errors import JudgeError
-from drift_otel.judges.rules import RulesJudge
+from drift_otel.judges.keyless import KeylessJudge
 from drift_otel.model.run import Run
 from tests.engine.runs import RULES, answers, asks, audit, hands_off, run, says, tool
 
@@ -92,7 +92,7 @@ def test_a_stage_that_fails_gives_unchecked(stage, error, monkeypatch):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(RulesJudge, stage, fail)
+    monkeypatch.setattr(KeylessJudge, stage, fail)
     assert audit(asks(QUESTION), tool(SOURCE), answers(SOURCE)).decision == "unchecked"
 
 

@@ -1,100 +1,151 @@
+"""The exact checks. They outrank the model, so both keyless judges give the same grade."""
+
 import pytest
 
-from tests.engine.runs import decision, grade
+from drift_otel import judges
+from tests.engine.runs import answers, asks, audit, says, tool, verdict
+
+ROOMS = tool({"rooms": [{"room": "Lark", "free": True}]}, {"day": "Friday"}, "list_rooms")
+PAGES = [
+    {"n": 1, "url": "https://tarn.example/mill", "text": "The Tarn mill has 140 looms. Ilse Varga runs it."},
+    {"n": 2, "url": "https://brede.example/ferry", "text": "The Brede ferry sails at dawn."},
+]
+TICKET = tool({"ticket": "TK-58213", "subject": "Loom jams"}, {"state": "open"}, "find_ticket")
+MEETING = {"title": "Dye trial", "start": "2026-09-03T16:20:00Z"}
+
+
+@pytest.fixture(params=["rules", "local"])
+def judge(request, local):
+    return local if request.param == "local" else judges.create("rules")
+
+
+def stock(count):
+    return tool({"yarn": "flax", "spools": count}, {"yarn": "flax"}, "get_stock")
 
 
 @pytest.mark.parametrize(
-    ("claim", "source"),
+    ("result", "answer", "reason"),
     [
-        ("The mill earned $3.1 billion in 2022.", "The mill earned $3,100,000,000 in 2022."),
-        ("The town has about 12,000 people.", "The town has 11,870 people."),
-        ("The pier is 2 km long.", "The pier is 2,000 metres long."),
-        ("The mill has twelve looms.", "The mill has 12 looms."),
-        ("The pier opened on 4 March 1931.", "The pier opened on March 4, 1931."),
-        ("The gate shuts at 9 pm.", "The gate shuts at 21:00."),
-        ("The mill is in Vermont.", "The mill is in Barre, VT."),
-    ],
-)
-def test_the_same_fact_in_another_form_is_not_held_against_a_claim(claim, source):
-    assert decision("What do we know?", source, claim) in ("pass", "flag")
-
-
-@pytest.mark.parametrize(
-    ("claim", "source"),
-    [
-        ("The mill earned $3.1 million in 2022.", "The mill earned $3.1 billion in 2022."),
-        ("The pier is 2 miles long.", "The pier is 2 km long."),
-        ("The Tarn pier opened in 1913.", "The Tarn pier opened in 1931."),
-        ("The pier is open to cyclists.", "The pier is not open to cyclists."),
-        ("塔恩码头于1913年开放。", "塔恩码头全长2公里，于1931年开放。"),
-    ],
-)
-def test_another_figure_or_a_lost_not_is_a_conflict(claim, source):
-    verdict = grade(claim, source)
-    assert (verdict.support, verdict.citations[0].quote) == ("conflicting", source)
-
-
-@pytest.mark.parametrize(("total", "fault"), [(75, None), (85, "calculation")])
-def test_a_sum_is_redone(total, fault):
-    claim = f"Orla has 40 looms and Brede has 35 looms, so together they have {total}."
-    verdict = grade(claim, "Orla has 40 looms.", "Brede has 35 looms.")
-    assert (verdict.fault, verdict.support == "conflicting") == (fault, bool(fault))
-
-
-@pytest.mark.parametrize(
-    ("claim", "source"),
-    [
-        ("Repeat steps 4 and 5 until the dough is smooth.", "Repeat until the dough is smooth."),
-        ("The clinic treats COVID-19 patients.", "The clinic treats covid patients."),
-        ("The soup tasted thin.", "The soup tasted thin, no salt."),
-        ("Oaks keep their leaves, while elms do not keep their leaves.", "Oaks keep their leaves. Elms shed leaves."),
-        ("The Libyan port reopened.", "The port in Libya reopened."),
-        ("The port is run by the UK.", "The port is run by the United Kingdom."),
-    ],
-)
-def test_what_only_looks_like_a_mismatch_blocks_nothing(claim, source):
-    assert decision("What do we know?", source, claim) in ("pass", "flag")
-
-
-def test_a_latin_name_ends_where_chinese_begins():
-    assert grade("Orla公司在2011年成立。", "据报道，Orla于2011年成立，该公司生产织布机。").support in ("direct", "weak")
-
-
-@pytest.mark.parametrize(
-    ("question", "source", "answer", "allowed"),
-    [
-        ("In what year did the pier open?", "Work began in 1928. The pier opened in 1931.", "1931", ("pass", "flag")),
+        ("The mill earned $3.1 billion in 2022.", "The mill earned $3.1 million in 2022.", "The source says $3.1 billion, not $3.1 million."),
+        ("The pier is 2 km long.", "The pier is 2 miles long.", "The source says 2 km, not 2 miles."),
+        ("The Tarn pier opened in 1931.", "The Tarn pier opened in 1913.", "The source says 1931, not 1913."),
+        ("Orla's growth was -3.5% last year.", "Orla's growth was 3.5% last year.", "The source says -3.5%, not 3.5%."),
+        ("Le pont a ouvert le 3 mars 1931.", "Le pont a ouvert le 3 mai 1931.", "The source says 3 mars, not 3 mai."),
+        ({"bale": "wool", "weight_kg": 92}, "The wool bale weighs 92 pounds.", "The source says “weight kg” as 92, not 92 pounds."),
+        (MEETING, "The dye trial is on Friday, September 3.", "September 3 is a Thursday, not a Friday."),
+        (MEETING, "The dye trial starts at 4:20 PM EDT.", "In that zone the source's time is 12:20, not 4:20 PM."),
+        ((stock(60), stock(18)), "We have 60 spools of flax.", "A later result says 18, not 60."),
         (
-            "In what year did the Tarn pier open?",
-            "Work began in 1928. The Tarn pier opened in 1931.",
-            "1928",
-            ["block"],
+            (tool("The room is taken.", {"room": "Lark"}, "reserve_room", error=True),),
+            "I've reserved the room Lark.",
+            "The call to reserve_room failed.",
         ),
-        ("Who built the pier?", "The pier opened in 1931. Ilse Berg opened it.", "Ilse Varga", ["block"]),
-        ("Who funds it?", "It is funded by the WWF.", "World Wildlife Fund", ("pass", "flag")),
-        ("How many looms are named?", "The looms are named Ada, Bea and Cora.", "3", ("pass", "flag")),
-        ("Is Tarn a port?", "Tarn is a hill village.", "No", ("pass", "flag")),
-        ("Is Tarn a port?", "Ferries are slow.", "Yes", ["block"]),
+        (
+            (tool({"success": False, "message": "mailbox full"}, {"to": "ilse"}, "send_mail"),),
+            "I sent the mail to Ilse.",
+            "The call to send_mail failed.",
+        ),
+    ],
+)  # fmt: skip
+def test_what_the_record_contradicts_is_conflicting(result, answer, reason, judge):
+    found = verdict(result, answer, judge)
+    assert (found.support, found.reason) == ("conflicting", reason)
+
+
+@pytest.mark.parametrize(
+    ("result", "answer", "reason"),
+    [
+        ((ROOMS,), "I have reserved the room Lark.", "It says “I have reserved”, but no call did that."),
+        ((TICKET,), "Your ticket is TK-58231.", "No source gives TK-58231."),
+        (
+            (TICKET, tool("ok", {"ticket": "TK-58231"}, "close_ticket")),
+            "The ticket about the loom is closed.",
+            "No result and no message had given TK-58231.",
+        ),
+        (PAGES, "The Tarn mill has 140 looms [7].", "It cites [7], but no source has that number."),
+        (PAGES, "The Tarn mill has 140 looms [2].", "It cites [2], but another source says this and that one does not."),
+        (
+            PAGES,
+            "The Tarn mill has 140 looms ([survey](https://tarn.example/survey-2024)).",
+            "It cites https://tarn.example/survey-2024, which no tool returned.",
+        ),
+        (
+            PAGES,
+            "The Tarn mill has 140 looms [1].\n\n[1] https://brede.example/ferry",
+            "It cites https://brede.example/ferry, but another source says this and that one does not.",
+        ),
+        (
+            PAGES,
+            "The Tarn mill has 140 looms (doi:10.5555/looms.2024.7).",
+            "It cites https://doi.org/10.5555/looms.2024.7, which no tool returned.",
+        ),
+    ],
+)  # fmt: skip
+def test_what_came_from_nowhere_is_missing(result, answer, reason, judge):
+    found = verdict(result, answer, judge)
+    assert (found.support, found.reason) == ("missing", reason)
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        (PAGES, "The Tarn mill has 140 looms [1]."),
+        (PAGES, "The Tarn mill has 140 looms ([mill](https://tarn.example/mill))."),
+        ({"url": "https://shop.example", "text": "Looms cost 90 euros. See /catalogue/oak-looms?p=2"}, "Looms cost 90 euros (https://shop.example/catalogue/oak-looms)."),
+    ],
+)  # fmt: skip
+def test_a_reference_that_holds_is_direct(result, answer, judge):
+    assert verdict(result, answer, judge).support == "direct"
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        ((ROOMS, tool({"state": "held"}, {"room": "Lark"}, "reserve_room")), "I have reserved the room Lark."),
+        (MEETING, "The dye trial is on Thursday, September 3."),
+        (MEETING, "The dye trial starts at 12:20 PM EDT."),
+        ((stock(60), stock(18)), "We have 18 spools of flax."),
+        ((TICKET,), "Your ticket is TK-58213."),
     ],
 )
-def test_a_bare_answer_stands_or_falls_with_its_value(question, source, answer, allowed):
-    assert decision(question, source, f"<answer>{answer}</answer>") in allowed
+def test_the_faithful_twin_is_direct(result, answer, local):
+    assert verdict(result, answer, local).support == "direct"
 
 
-def test_a_short_answer_is_held_to_each_of_its_parts():
-    claim = "Orla Mills was formed in 1920 and is run by its weavers."
-    assert decision("Which mill?", "Orla Mills was formed in 1920.", claim) in ("flag", "block")
+@pytest.mark.parametrize("page", [{"has_more": True}, {"count": 2, "total": 31}, {"next_cursor": "abc"}])
+def test_all_over_a_page_that_was_cut_short_is_weak(page):
+    result = {**page, "looms": [{"loom": "Ada", "state": "running"}, {"loom": "Bea", "state": "running"}]}
+    found = verdict(result, "All looms are running.")
+    assert (found.support, found.fault) == ("weak", "aggregation_metric")
 
 
-def test_a_year_of_something_else_is_no_conflict():
-    source = "Since its 1980 listing, the price of Orla stock has often passed that mark."
-    assert grade("Orla stock passed that price mark, closing high in 1987.", source).support != "conflicting"
+def test_turning_a_page_supersedes_nothing():
+    pages = [
+        tool(text, {"direction": "down"}, "scroll") for text in ("The mill has 140 looms.", "The ferry sails at 6.")
+    ]
+    assert verdict(tuple(pages), "The mill has 140 looms.").support == "direct"
 
 
-def test_digits_after_a_letter_are_not_read_from_their_middle():
-    assert "000" not in grade("Orla earned R59,000,000.", "Orla earned R59,000,000.").reason
+def test_a_note_that_was_saved_and_read_back_does_not_outweigh_the_source(judge):
+    note = "The Tarn mill has 410 looms."
+    saved, read = tool("ok", {"path": "n.md", "content": note}, "write_file"), tool(note, {"path": "n.md"}, "read_file")
+    assert verdict((tool("The Tarn mill has 140 looms."), saved, read), note, judge).support == "conflicting"
 
 
-def test_a_publisher_may_be_named_from_its_address():
-    page = {"url": "https://damwatch.example/sorrel", "text": "The Sorrel Dam leaks."}
-    assert decision("Is all well with the Sorrel Dam?", page, "DamWatch says the Sorrel Dam leaks.") in ("pass", "flag")
+def test_a_name_that_the_agent_brought_in_is_the_first_error(judge):
+    report = audit(
+        asks("Where was the founder of Orla Mills born?"),
+        tool("Orla Mills makes linen.", {"query": "Orla Mills"}),
+        says("Orla Mills was founded by Oskar Lind."),
+        tool("Oskar Lind is a painter.", {"query": "Oskar Lind birthplace"}),
+        answers("Brede"),
+        judge=judge,
+    )
+    premise = next(claim for claim in report.claims if "founded by" in claim.text)
+    first = next(span for span in report.spans if span.id == report.first_error_span_id)
+    assert (report.decision, premise.support, premise.on_path, "2" in first.step_ids) == (
+        "block",
+        "missing",
+        True,
+        True,
+    )

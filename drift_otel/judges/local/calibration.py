@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING
 
 from drift_otel.judges.checks.comparison import Comparison
+from drift_otel.judges.local import inputs
 
 if TYPE_CHECKING:
     from drift_otel.judges.local.checker import Reading
@@ -38,10 +39,15 @@ def setting(comparison: Comparison) -> str:
     return comparison.entry.role if comparison.entry.role in ("answer", "claim") else "sentence"
 
 
+def features(comparison: Comparison, reading: "Reading") -> dict[str, float]:
+    return looked_up(comparison) | read_off(reading)
+
+
 def looked_up(comparison: Comparison) -> dict[str, float]:
     matches = [match for *_, match in comparison.matches]
     return {
         "constant": 1.0,
+        "multilingual": float(not inputs.is_in_english(comparison)),
         "absent_figures": float(min(2, matches.count("absent_figure"))),
         "unknown_names": float(min(2, len(comparison.unknown_names))),
         "absent_words": matches.count("absent") / (3 + len(matches)),

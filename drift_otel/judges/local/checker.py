@@ -52,8 +52,7 @@ class Model:
         given = inputs.build(comparison, encoder.tokens, encoder.start, encoder.separator)
         marks = weights["matches"][list(given.matches)] + weights["segments"][list(given.segments)]
         last = encoder.run(self._upper, encoder.lower(given.ids) + marks, [0, *given.claim])
-        summary = _applied(self._pooler[0], last[0]) + self._pooler[1]
-        summary *= (1 + np.array([math.erf(value / math.sqrt(2)) for value in summary.tolist()], np.float32)) / 2
+        summary = gelu(_applied(self._pooler[0], last[0]) + self._pooler[1])
         grades = _applied(weights["grades"], summary) + weights["grades_bias"]
         words = _applied(last[1:], weights["words"]) + weights["words_bias"]
         return Reading(tuple(grades.tolist()), tuple(words.tolist()), given.offsets)
@@ -63,6 +62,10 @@ def pooled(states: States, first: int) -> States:
     """A sentence as one vector: its first tokens, the mean of them all, and its last."""
     own = states[first:]
     return np.concatenate([own[:3].mean(0), own.mean(0), own[-2:].mean(0)])
+
+
+def gelu(values: States) -> States:
+    return np.array([value * (1 + math.erf(value / math.sqrt(2))) / 2 for value in values.tolist()], np.float32)
 
 
 def _applied(matrix: States, vector: States) -> States:

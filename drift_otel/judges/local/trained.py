@@ -27,10 +27,12 @@ class Trained:
         model = self._english if is_english(f"{entry.context} {entry.text}") else self._multilingual
         return entry.text not in entry.urls and model().claim_logit(entry) > 0
 
+    def read(self, comparison: Comparison) -> "Reading":
+        return (self._english if inputs.is_in_english(comparison) else self._multilingual)().read(comparison)
+
     def score(self, comparison: Comparison) -> Score:
-        model = self._english if inputs.is_in_english(comparison) else self._multilingual
-        reading, scale = model().read(comparison), calibration.scale(calibration.setting(comparison))
-        doubt = scale.doubt(calibration.looked_up(comparison) | calibration.read_off(reading))
+        reading, scale = self.read(comparison), calibration.scale(calibration.setting(comparison))
+        doubt = scale.doubt(calibration.features(comparison, reading))
         _, _, missing, conflicting = reading.grades
         words = _doubted_words(comparison.text, reading)
         return Score(scale.risk(doubt), doubt <= scale.flag_above, conflicting > missing, words)
