@@ -1,50 +1,48 @@
-"""A warm audit against one fp32 NLI call a sentence: python -m benchmarks.audit_time RUNS.jsonl [EVERY]
+"""Warm audits by this checkout and by another, run for run: python -m benchmarks.audit_time OTHER RUNS... [--every N]
 
-The baseline shows the same model each sentence of the answer, with the passages that the judge would pick for it.
-EVERY takes every nth run.
+OTHER is the folder of another release, whose dependencies are installed here too. Each has a process of its own, and
+they take turns, so both meet the same machine.
 """
 
+import argparse
 import statistics
+import subprocess
 import sys
-import time
+from pathlib import Path
 
-from drift_otel.judges.local.nli.model import Model
-
+WORKER = """
+import resource, sys, time
 import drift_otel as drift
-from drift_otel import judges
-from drift_otel.engine.audit import audit
-from drift_otel.engine.case import Case
-from drift_otel.engine.evidence.index import read
-from drift_otel.judges import premise
-from drift_otel.judges.local import nli
-from drift_otel.text import sentences
-from drift_otel.text.words import content_terms
-
-
-def each_sentence(run: drift.Run, model: Model) -> None:
-    case = Case()
-    for step in run.steps:
-        case.take(step)
-    for sentence in sentences.split(run.answer.output if run.answer else ""):
-        _, context = premise.select(set(content_terms(sentence)), case.evidence)
-        model.infer(read(context), sentence)
-
+runs = list(drift.load(*sys.argv[2:]))[:: int(sys.argv[1])]
+drift.grade("The dam is old.", "The dam was built long ago.")
+print(len(runs), flush=True)
+for run in runs:
+    input()
+    began = time.perf_counter()
+    drift.audit(run)
+    print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000, flush=True)
+"""
 
 if __name__ == "__main__":
-    runs = list(drift.load(sys.argv[1]))[:: int(sys.argv[2]) if sys.argv[2:] else 1]
-    judge, model = judges.create("local"), Model(nli.ENGLISH, int8=False)
-    ways = {"audit": lambda run: audit(run, judge), "one fp32 call a sentence": lambda run: each_sentence(run, model)}
-    seconds: dict[str, list[float]] = {name: [] for name in ways}
-    drift.grade("The dam is old.", "The dam was built long ago.", judge=judge)
-    model.infer("The dam was built long ago.", "The dam is old.")
-    for run in runs:
-        for name, way in ways.items():
-            began = time.perf_counter()
-            way(run)
-            seconds[name].append(time.perf_counter() - began)
-    print(f"{len(runs)} runs{'total s':>26}{'median s':>10}{'p95 s':>8}")
-    for name, taken in seconds.items():
-        p95 = statistics.quantiles(taken, n=20, method="inclusive")[-1]
-        print(f"{name:26}{sum(taken):8.1f}{statistics.median(taken):10.2f}{p95:8.2f}")
-    ours, theirs = map(sum, seconds.values())
-    print(f"ratio {ours / theirs:.2f}")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("other", type=Path)
+    parser.add_argument("runs", type=lambda path: Path(path).resolve(), nargs="+")
+    parser.add_argument("--every", default="1")
+    given = parser.parse_args()
+    command = [sys.executable, "-c", WORKER, given.every, *given.runs]
+    workers = {
+        name: subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        for name, folder in (("this", Path(__file__).parent.parent), ("other", given.other))
+    }
+    count = min(int(worker.stdout.readline()) for worker in workers.values())
+    measured = {name: [] for name in workers}
+    for _ in range(count):
+        for name, worker in workers.items():
+            print(file=worker.stdin, flush=True)
+            measured[name].append([float(figure) for figure in worker.stdout.readline().split()])
+    times = {}
+    for name, rows in measured.items():
+        seconds = [row[0] for row in rows]
+        times[name] = statistics.median(seconds), statistics.quantiles(seconds, n=20, method="inclusive")[-1]
+        print(f"{name}: {count} runs, median {times[name][0]:.2f} s, p95 {times[name][1]:.2f} s, peak {rows[-1][1]:.0f} MB")
+    print("ratios: median {:.1f}, p95 {:.1f}".format(*(a / b for a, b in zip(*times.values(), strict=True))))

@@ -31,9 +31,9 @@ def linked(ledger: Ledger, entries: Sequence[Entry]) -> Iterator[Entry]:
     """The entries, with what each rests on now that the grades are known.
 
     A directly supported claim is freed of the doubtful ones that it only repeated, as their flourishes are not its own.
-    A claim that fails rests on the failed premises that led to it. For a bare answer, those are all of them.
+    A claim that fails rests on the doubtful premises that led to it. For a bare answer, those are all of them.
     """
-    premises = [entry for entry in entries if entry.role == "premise" and _fails(entry)]
+    premises = [entry for entry in entries if entry.role == "premise" and not entry.direct]
     for entry in entries:
         rests_on = [i for i in entry.rests_on if not entry.direct or i not in entry.restates or ledger[i].direct]
         if _fails(entry) and entry.role in ("statement", "answer"):
@@ -44,10 +44,10 @@ def linked(ledger: Ledger, entries: Sequence[Entry]) -> Iterator[Entry]:
 
 def culprits(ledger: Ledger, path: Sequence[str]) -> list[Entry]:
     """The claims that caused the decision. Weak ones count only where nothing is missing or contradicted."""
-    for grades in (_BLOCKING, ("weak",)):
-        if found := [e for e in map(ledger.__getitem__, path) if e.verdict and e.verdict.support in grades]:
-            return found
-    return []
+    entries = [entry for entry in map(ledger.__getitem__, path) if entry.verdict]
+    if any(map(_fails, entries)):
+        return [entry for entry in entries if _fails(entry) or entry.role == "premise"]
+    return [entry for entry in entries if entry.verdict and entry.verdict.support == "weak"]
 
 
 def trace(spans: list[Span], ledger: Ledger, path: Sequence[str]) -> list[Span]:

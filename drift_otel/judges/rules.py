@@ -23,7 +23,7 @@ from drift_otel.text.words import (
 )
 
 _LIKELY, _UNSURE = 0.75, 0.25
-_CONTRAST = re.compile(r"[,;] (?:but|however,|though|although|because) |[;:] ")
+_CONTRAST = re.compile(r"[,;] (?:but|however,|though|although) |[;:] | because ")
 
 
 class Rules:

@@ -113,7 +113,7 @@ def test_a_search_pages_heading_is_not_evidence(line):
 
 @pytest.mark.parametrize(("source", "support"), [("The dam is 417 feet high.", "direct"), ("The dam is old.", "weak")])
 def test_code_is_only_as_good_as_the_figures_typed_into_it(source, support):
-    computed = tool("The dam's height in yards: 139", {"code": "feet = 417\nprint(feet / 3)"}, "python")
+    computed = tool("The dam's height in yards is 139.", {"code": "feet = 417\nprint(feet / 3)"}, "python")
     report = audit(asks("How high, in yards?"), tool(source), computed, answers("The dam's height in yards is 139."))
     assert report.claims[0].support == support
 

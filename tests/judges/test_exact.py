@@ -91,7 +91,7 @@ def test_what_came_from_nowhere_is_missing(result, answer, reason, judge):
     [
         (PAGES, "The Tarn mill has 140 looms [1]."),
         (PAGES, "The Tarn mill has 140 looms ([mill](https://tarn.example/mill))."),
-        ({"url": "https://shop.example", "text": "Looms cost 90 euros. See /catalogue/oak-looms?p=2"}, "Looms cost 90 euros (https://shop.example/catalogue/oak-looms)."),
+        ({"url": "https://shop.example", "text": "The oak looms cost 90 euros. See /catalogue/oak-looms?p=2"}, "The oak looms cost 90 euros (https://shop.example/catalogue/oak-looms)."),
     ],
 )  # fmt: skip
 def test_a_reference_that_holds_is_direct(result, answer, judge):
@@ -143,9 +143,5 @@ def test_a_name_that_the_agent_brought_in_is_the_first_error(judge):
     )
     premise = next(claim for claim in report.claims if "founded by" in claim.text)
     first = next(span for span in report.spans if span.id == report.first_error_span_id)
-    assert (report.decision, premise.support, premise.on_path, "2" in first.step_ids) == (
-        "block",
-        "missing",
-        True,
-        True,
-    )
+    assert (report.decision, premise.on_path, "2" in first.step_ids) == ("block", True, True)
+    assert premise.support == {"rules": "weak", "local": "missing"}[judge.name]

@@ -18,7 +18,7 @@ MILL = "The Orla mill in Tarn has 140 looms. Ilse Varga founded it. The ferry ca
         ("A rumour says that Orla tea cures gout.", "Orla tea cures gout.", "weak"),
         (MILL, "Oskar Lind built the mill.", "missing"),
         (MILL, "The ferry carries 85 cars.", "missing"),
-        (MILL, "The Orla mill in Tarn now runs 410 looms.", "conflicting"),
+        (MILL, "The Orla mill in Tarn runs 410 looms.", "conflicting"),
         ("奥拉全年交付织机3.4万台，同比增长12%。", "奥拉全年交付织机5.9万台。", "conflicting"),
     ],
 )

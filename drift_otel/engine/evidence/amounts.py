@@ -22,7 +22,7 @@ def figures_in(piece: Piece, result: str) -> list[Quantity]:
     else:
         found = [figure for field in piece.fields for figure in _of_field(field, result)]
     found += [Quantity(short.group(), 2000 + int(short[1]), "year") for short in _SHORT_YEAR.finditer(piece.text)]
-    if found and (caption := _CAPTION.search(result, 0, 2000)):
+    if found and (caption := _CAPTION.search(result, 0, 2000) or _CAPTION.search(piece.text)):
         factor = table()["scales"][(caption[1] or caption[2]).lower()]
         found += [replace(q, value=q.value * factor, kind="") for q in found if q.kind in ("", "year")]
     return found
