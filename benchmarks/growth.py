@@ -18,7 +18,9 @@ FACTS = [f"The harvest at farm {name} came to {1000 + n} tonnes." for n, name in
 
 def run(results: list[str], answer: str) -> drift.Run:
     steps = [drift.Step(str(n), "tool", result, f'{{"page": {n}}}', "read_page") for n, result in enumerate(results)]
-    return drift.Run("size", (drift.Step("q", "user", "How big was each harvest?"), *steps, drift.Step("a", "answer", answer)))
+    return drift.Run(
+        "size", (drift.Step("q", "user", "How big was each harvest?"), *steps, drift.Step("a", "answer", answer))
+    )
 
 
 def evidence(size: int) -> drift.Run:
@@ -43,7 +45,9 @@ def copied_table(size: int) -> drift.Run:
 def unsourced_figures(size: int) -> drift.Run:
     """Twenty sentences a unit, each with three figures that no source gives."""
     draw = random.Random(0).randrange
-    said = (f"The farm sold {draw(99999)} tonnes to {draw(999)} buyers for {draw(99999)} euros." for _ in range(20 * size))
+    said = (
+        f"The farm sold {draw(99999)} tonnes to {draw(999)} buyers for {draw(99999)} euros." for _ in range(20 * size)
+    )
     return run(FACTS, " ".join(said))
 
 

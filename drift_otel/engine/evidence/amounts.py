@@ -20,7 +20,8 @@ def figures_in(piece: Piece, result: str) -> list[Quantity]:
     if not piece.fields:
         found = quantities.find(piece.text, result)
     else:
-        found = [figure for field in piece.fields for figure in _of_field(field, result)]
+        units = {field.key: unit for field in piece.fields if (unit := quantities.unit(field.value))}
+        found = [figure for field in piece.fields for figure in _of_field(field, units.get(field.key), result)]
     found += [Quantity(short.group(), 2000 + int(short[1]), "year") for short in _SHORT_YEAR.finditer(piece.text)]
     if found and (caption := _CAPTION.search(result, 0, 2000) or _CAPTION.search(piece.text)):
         factor = table()["scales"][(caption[1] or caption[2]).lower()]
@@ -28,7 +29,8 @@ def figures_in(piece: Piece, result: str) -> list[Quantity]:
     return found
 
 
-def _of_field(field: Field, result: str) -> Iterator[Quantity]:
+def _of_field(field: Field, unit: tuple[str, float] | None, result: str) -> Iterator[Quantity]:
+    """`unit` is one that another field of the same name gives."""
     yield from quantities.find(field.key, result)
     words = _KEY_WORD.findall(field.key.lower())
     for figure in quantities.find(field.value, result):
@@ -38,7 +40,7 @@ def _of_field(field: Field, result: str) -> Iterator[Quantity]:
         if figure.kind == "year":
             yield figure  # "area: 1850" is an amount as well.
         figure = replace(figure, kind="", noun=field.key)
-        if len(words) > 1 and (unit := quantities.unit(words[-1])):
+        if unit := unit or (quantities.unit(words[-1]) if len(words) > 1 else None):
             figure = replace(figure, kind=unit[0], size=unit[1])
         yield figure
         for word in words:

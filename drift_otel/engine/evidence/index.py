@@ -219,8 +219,10 @@ class Evidence:
         kind, failed = effect(step), is_failure(step) and not step.gap
         given = list(pieces.cut(step.input)) if kind != "opinion" else []
         acts = kind in ("write", "compute")
-        short = [piece for piece in given if piece.fields][:1]
-        arguments = shorten(short[0].text, _LONGEST_ARGUMENTS) if short else ""
+        # Prose in an argument is the agent's own text, and so is anything in code but a sum.
+        fields = next((piece.fields for piece in given if piece.fields), ())
+        short = [f for f in fields if len(re.findall(r"[^\W\d_]+\s", f.value)) < (1 if kind == "compute" else 4)]
+        arguments = shorten(pieces.record_text(short), _LONGEST_ARGUMENTS)
         text = f"{spell_out(tool_name(step).replace('-', '_'))}({arguments})"
         piece = Piece(text, pieces.Frame(text), 0, len(text), pieces.Document())
         passage = self._keep(step, piece, terms(text), "call")

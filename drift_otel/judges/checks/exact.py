@@ -15,8 +15,9 @@ from drift_otel.model.report import BEST_TO_WORST
 from drift_otel.text import quantities
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.quantities import Quantity
-from drift_otel.text.words import identifiers, is_number, wording
+from drift_otel.text.words import identifiers, is_number, terms, wording
 
+_LENGTH = re.compile(r"(?:.*\()?(\d+) items\)?")
 _MINUS = re.compile(r"(?<![\w%)])[-−][$€£]?$")
 
 
@@ -92,6 +93,32 @@ def _figures(comparison: Comparison) -> Iterator[Mismatch]:
         yield from _outdated(comparison, figure)
         if figure.basis != "stated" and figure.basis != "asked":
             yield from _in_another_unit(comparison, figure.quantity)
+        if figure.basis == "absent":
+            yield from _wrong_sum(comparison, figure.quantity)
+            yield from _more_than_listed(comparison, figure.quantity)
+
+
+def _wrong_sum(comparison: Comparison, total: Quantity) -> Iterator[Mismatch]:
+    """A sum whose parts the sentence itself gives."""
+    parts = [figure for figure in comparison.figures if figure.quantity != total]
+    alike = all(part.basis == "stated" and part.quantity.kind == total.kind for part in parts)
+    is_near = abs(sum(part.quantity.value for part in parts) - total.value) < 0.25 * total.value
+    if comparison.entry.type == "compute" and len(parts) > 1 and alike and is_near:
+        reason = f"{total.text} does not follow from {' and '.join(part.quantity.text for part in parts)}."
+        yield Mismatch("conflicting", reason, tuple(part.source for part in parts if part.source), "calculation")
+
+
+def _more_than_listed(comparison: Comparison, count: Quantity) -> Iterator[Mismatch]:
+    """A count above the length of the one list of such things. A lower one may be of a part of it."""
+    evidence = comparison.evidence
+    fields = ((p, field) for p in evidence.containing(count.noun) if p.origin == "result" for field in p.piece.fields)
+    lists = [(p, listed) for p, f in fields if count.noun in terms(f.key) and (listed := _LENGTH.fullmatch(f.value))]
+    if len(lists) == 1 and len(evidence.calls) == 1 and not count.kind:
+        passage, listed = lists[0]
+        if int(listed[1]) < count.value and not any(call.is_partial for call in evidence.calls.values()):
+            yield Mismatch(
+                "conflicting", f"The result lists {listed[1]}, not {count.text}.", (passage,), "aggregation_metric"
+            )
 
 
 def _outdated(comparison: Comparison, figure: Figure) -> Iterator[Mismatch]:

@@ -7,6 +7,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
+from drift_otel.judges.checks import exact
 from drift_otel.judges.checks.comparison import Comparison
 from drift_otel.judges.local import inputs
 
@@ -49,6 +50,9 @@ def looked_up(comparison: Comparison) -> dict[str, float]:
         "constant": 1.0,
         "multilingual": float(not inputs.is_in_english(comparison)),
         "absent_figures": float(min(2, matches.count("absent_figure"))),
+        "differs": float(
+            any(f.basis == "absent" and exact.differing(comparison, f.quantity) for f in comparison.figures)
+        ),
         "unknown_names": float(min(2, len(comparison.unknown_names))),
         "absent_words": matches.count("absent") / (3 + len(matches)),
         "elsewhere": matches.count("elsewhere") / (3 + len(matches)),

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from drift_otel.judges.local.checker import Model, Reading
 
 
+_CLAIM_ABOVE = -0.5
+"""In log odds. To pass over a claim is worse than to grade a sentence that makes none."""
+
+
 class Trained:
     def __init__(self, folder: str | None = None) -> None:
         place = Path(folder).expanduser() if folder else None
@@ -25,7 +29,7 @@ class Trained:
 
     def is_claim(self, entry: Entry) -> bool:
         model = self._english if is_english(f"{entry.context} {entry.text}") else self._multilingual
-        return entry.text not in entry.urls and model().claim_logit(entry) > 0
+        return entry.text not in entry.urls and model().claim_logit(entry) > _CLAIM_ABOVE
 
     def read(self, comparison: Comparison) -> "Reading":
         return (self._english if inputs.is_in_english(comparison) else self._multilingual)().read(comparison)
