@@ -51,8 +51,8 @@ def postponed() -> Iterator[None]:
 
 def _another_thread_is_busy() -> bool:
     for thread, top in sys._current_frames().items():
-        packages = {str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in traceback.walk_stack(top)}
-        importing = "drift_otel" in packages and "importlib" in packages
+        inner_first = (str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in traceback.walk_stack(top))
+        importing = "importlib" in inner_first and "drift_otel" in inner_first  # The second search goes on outwards.
         if thread != threading.get_ident() and (importing or thread in _postponing):
             return True
     return False

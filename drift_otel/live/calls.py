@@ -1,7 +1,6 @@
 """A tool's or a model's call: one span, and one step of the run that it belongs to."""
 
 import time
-from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -129,9 +128,11 @@ class Call(Scope):
 
     @deferred
     def _finish(self, result: object, failed: bool, gap: str, error: str) -> None:
-        """An agent that returns ends its streams. It must not go on while another thread is halfway through one."""
-        with self.agent.recording.lock if self.agent and self._items is not None else nullcontext():
+        if self.agent is None or self._items is None:
             self._conclude(result, failed, gap, error)
+        else:  # An agent that returns ends its streams, and must not go on while another thread is halfway through one.
+            with self.agent.recording.lock:
+                self._conclude(result, failed, gap, error)
 
     def _conclude(self, result: object, failed: bool, gap: str, error: str) -> None:
         if not self.open:

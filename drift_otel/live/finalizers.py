@@ -27,8 +27,8 @@ _CALLBACKS = (_latest.__init__, _this_thread.__setattr__)  # type: ignore[misc]
 
 def collecting() -> bool:
     """Whether the running code was called by the collector."""
-    phase, details = _latest.args
-    return bool(phase == "start" and getattr(_this_thread, "start", None) is details)
+    latest = _latest.args
+    return latest[0] == "start" and getattr(_this_thread, "start", None) is latest[1]
 
 
 def deferred(function: Callable[P, T]) -> Callable[P, T | None]:
@@ -56,7 +56,7 @@ class _Cleanup:
 
     def start(self) -> None:
         """Called ahead of need, as a finalizer cannot start a thread."""
-        if self._unstarted.acquire(blocking=False):
+        if not self._unstarted.locked() and self._unstarted.acquire(blocking=False):
             gc.callbacks.extend(callback for callback in _CALLBACKS if callback not in gc.callbacks)
             try:
                 threading.Thread(target=self._run, name="drift-otel-cleanup", daemon=True).start()

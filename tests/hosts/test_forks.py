@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.export.receiver import listening
 from tests.hosts import child
 
 WORLD = """
@@ -108,3 +109,32 @@ def test_children_forked_at_any_moment_of_a_busy_parent():
         stop.set()
     """
     assert child.run(child.FORK, WORLD, program) == ["pass", "block"] * 12
+
+
+def test_a_fork_does_not_wait_for_a_program_that_runs_inside_an_import(tmp_path):
+    (tmp_path / "service.py").write_text("from __main__ import main\nmain('Go.')\n")
+    program = f"""
+        from concurrent.futures import ThreadPoolExecutor
+        from drift_otel import forks
+
+        sys.path.append({str(tmp_path)!r})
+        drift.configure("rules")
+        main = drift.agent(lambda question: print(ThreadPoolExecutor().submit(forks._another_thread_is_busy).result()))
+        import service
+    """
+    assert child.run(child.FORK, WORLD, program) == ["False"]
+
+
+@pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+def test_a_child_exports_its_own_run_and_not_the_parents_again(protocol):
+    program = """
+        drift.configure("rules")
+        answering(RIGHT)(QUESTION)
+        drift.flush()
+        answering(RIGHT)(QUESTION)
+        in_child(lambda: answering(WRONG)(QUESTION))
+    """
+    with listening(protocol) as receiver:
+        settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.address, "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
+        child.run(child.FORK, WORLD, program, env=settings)
+    assert sorted(receiver.having("drift.decision")) == ["block", "pass", "pass"]
