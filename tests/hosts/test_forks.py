@@ -38,7 +38,7 @@ def test_a_child_forked_while_an_audit_imports(tmp_path):
                 from slow import WHOLE
                 return super().grade(case, entries)
 
-        drift.configure(Importing(0.5))
+        drift.configure(Importing())
         answering(RIGHT, wait=False)(QUESTION)
         importing.wait()
         in_child(check)
@@ -82,7 +82,7 @@ def test_a_child_forked_while_an_audit_holds_its_locks(inside_a_run):
 
         import contextvars
         rules.Cached = Cached
-        drift.configure(Holding(0.5))
+        drift.configure(Holding())
         main(QUESTION)
     """
     assert child.run(child.FORK, WORLD, program) == ["pass", "block"]

@@ -9,10 +9,9 @@ import pytest
 import drift_otel as drift
 from drift_otel.engine.seeker import OUT_OF_TIME
 from drift_otel.judges.lazy import Lazy
-from drift_otel.judges.rules import RulesJudge
 from drift_otel.live.auditing import pending, scheduler
 from drift_otel.live.auditing.scheduler import Job, Scheduler
-from tests.live.support import PATIENCE, QUESTION, RIGHT, WRONG, answering
+from tests.live.support import PATIENCE, QUESTION, RIGHT, WRONG, RulesJudge, answering
 
 ENDLESS = "The Orrin ferry carried 900 passengers in 2024."
 
@@ -21,7 +20,7 @@ class EndlessJudge(RulesJudge):
     """Works on one claim for as long as it is allowed to."""
 
     def __init__(self):
-        super().__init__(0.5)
+        super().__init__()
         self.reached, self.stopped = threading.Event(), threading.Event()
 
     def grade(self, case, entries):

@@ -15,11 +15,12 @@ from smolagents import OpenAIServerModel, ToolCallingAgent
 
 import drift_otel as drift
 from drift_otel.integrations import held_traces, processor
-from drift_otel.judges.rules import RulesJudge
+from drift_otel.judges.keyless import KeylessJudge
 from tests.integrations.conftest import breaks
 from tests.integrations.facts import BAD, GOOD, NOTHING, PAGE, QUESTION
 from tests.integrations.test_openai import loop
 from tests.integrations.test_smolagents import SEARCH, Search, final
+from tests.live.support import RulesJudge
 
 WAIT = 60
 
@@ -61,7 +62,7 @@ def agent_attributes(answer):
 
 class Stuck(RulesJudge):
     def __init__(self):
-        super().__init__(0.5)
+        super().__init__()
         self.asked, self.released = threading.Event(), threading.Event()
 
     def grade(self, case, entries):
@@ -219,7 +220,7 @@ def test_shutdown_does_not_wait_for_a_stuck_judge(seen, traced, stuck):
         (held_traces, "_raw", "unchecked"),
         (held_traces, "_size", "unchecked"),
         (processor, "runs_from", "unchecked"),
-        (RulesJudge, "grade", "unchecked"),
+        (KeylessJudge, "grade", "unchecked"),
         (processor, "export_report", "pass"),
     ],
 )

@@ -7,7 +7,8 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import drift_otel as drift
-from drift_otel.judges.rules import RulesJudge
+from drift_otel.judges.keyless import KeylessJudge
+from drift_otel.judges.rules import Rules
 
 QUESTION = "How big was the Orrin kelp market in 2025?"
 RIGHT = "The Orrin kelp market was worth 48 million dollars in 2025."
@@ -50,11 +51,18 @@ class Seen:
         return self.reports[-1].decision
 
 
+class RulesJudge(KeylessJudge):
+    """The `rules` judge, for tests to subclass."""
+
+    def __init__(self):
+        super().__init__("rules", Rules(), 0.5)
+
+
 class HeldJudge(RulesJudge):
     """Grades nothing until it is let go."""
 
     def __init__(self):
-        super().__init__(0.5)
+        super().__init__()
         self.reached, self.go = threading.Event(), threading.Event()
 
     def grade(self, case, entries):

@@ -35,7 +35,7 @@ CHECKING = [
     "engine.evidence.index.Evidence.add",
     "engine.claims.keeper.keep",
     "engine.seeker.seek",
-    "judges.rules.RulesJudge.grade",
+    "judges.keyless.KeylessJudge.grade",
     "engine.tracer.trace",
     "engine.audit.decide",
 ]
@@ -121,7 +121,7 @@ def test_a_callback_may_start_a_run_of_its_own(seen):
 
 
 def test_a_judge_that_fails_on_one_claim_grades_it_unchecked(seen, monkeypatch):
-    monkeypatch.setattr("drift_otel.judges.rules.RulesJudge.grade", lambda *_: [])
+    monkeypatch.setattr("drift_otel.judges.keyless.KeylessJudge.grade", lambda *_: [])
     assert drift.grade(RIGHT, [PAGE]).support == "unchecked"
 
 
@@ -132,7 +132,7 @@ def test_a_default_judge_that_cannot_be_had_is_tried_once_and_nothing_stands_in(
         tries.append(judge)
         raise JudgeError("no model; try rules")
 
-    monkeypatch.setattr("drift_otel.judges.local.judge.LocalJudge.prepare", prepare)
+    monkeypatch.setattr("drift_otel.judges.local.trained.Trained.prepare", prepare)
     config.reset()
     for _ in range(2):
         with pytest.raises(drift.Blocked, match="no model; try rules") as raised:
