@@ -1,10 +1,11 @@
-"""Lets the host fork at any moment.
+"""Lets the host fork or exit at any moment.
 
 A child inherits every lock but only the forking thread. So a fork waits for the short stretches whose locks are not
 ours to replace: imports, and native code. Our own locks and threads are replaced in the child.
 """
 
 import _imp
+import atexit
 import os
 import sys
 import threading
@@ -36,7 +37,7 @@ def renew_in_child(holder: Renewable) -> None:
 
 @contextmanager
 def postponed() -> Iterator[None]:
-    """No fork happens inside this block, so keep it short. Any number of threads may be in it."""
+    """No fork or exit happens inside this block, so keep it short. Any number of threads may be in it."""
     thread = threading.get_ident()
     if thread in _postponing:
         yield
@@ -91,5 +92,24 @@ def _renew_cached_properties() -> None:
                 vars(attribute)["lock"] = threading.RLock()
 
 
+class _Exit:
+    """Python ends a daemon thread that returns from C++ during shutdown in a way that aborts the process.
+
+    `atexit` frees this once every handler has run, so the host's own handlers can still have their runs audited.
+    """
+
+    _is_exiting = False
+
+    def __call__(self) -> None:
+        self._is_exiting = True
+
+    def __del__(self) -> None:
+        give_up_at = time.monotonic() + _LONGEST_WAIT
+        if self._is_exiting and _forking.acquire(timeout=_LONGEST_WAIT):
+            while set(_postponing) - {threading.get_ident()} and time.monotonic() < give_up_at:
+                time.sleep(0.005)
+
+
+atexit.register(_Exit())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_before, after_in_parent=_in_parent, after_in_child=_in_child)

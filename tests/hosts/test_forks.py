@@ -138,3 +138,23 @@ def test_a_child_exports_its_own_run_and_not_the_parents_again(protocol):
         settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.address, "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
         child.run(child.FORK, WORLD, program, env=settings)
     assert sorted(receiver.having("drift.decision")) == ["block", "pass", "pass"]
+
+
+def test_exit_waits_for_native_code_after_the_hosts_own_handlers():
+    early = "import atexit; atexit.register(lambda: (check(), go.set(), inside.wait()))"
+    program = """
+        from drift_otel import forks
+
+        def native():
+            go.wait()
+            with forks.postponed():
+                inside.set()
+                time.sleep(0.5)
+                print("returned")
+
+        drift.configure("rules")
+        go, inside = threading.Event(), threading.Event()
+        threading.Thread(target=native, daemon=True).start()
+        answering(RIGHT)(QUESTION)
+    """
+    assert child.run(early, WORLD, program) == ["pass", "block", "returned"]

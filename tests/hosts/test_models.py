@@ -169,18 +169,17 @@ def test_children_forked_while_a_session_runs_use_it_and_exit(tmp_path):
         import numpy as np
         from drift_otel.judges.local.session import Session
 
-        session, stop = Session("tiny", doubling), threading.Event()
+        session = Session("tiny", doubling)
         in_child(lambda: print("idle"))
 
         def busy():
-            while not stop.is_set():
+            while True:  # Also while the parent exits.
                 doubles(session)
 
         threading.Thread(target=busy, daemon=True).start()
-        for _ in range(5):
+        for _ in range(2):
             in_child(lambda: print(doubles(session)))
-        stop.set()
         print(doubles(session))
     """
     parts = child.FORK, inspect.getsource(doubling), inspect.getsource(doubles), program
-    assert child.run(*parts, env={"HF_ASSETS_CACHE": str(tmp_path)}) == ["idle"] + ["True"] * 6
+    assert child.run(*parts, env={"HF_ASSETS_CACHE": str(tmp_path)}) == ["idle"] + ["True"] * 3
