@@ -44,7 +44,5 @@ if __name__ == "__main__":
     for name, rows in measured.items():
         seconds = [row[0] for row in rows]
         times[name] = statistics.median(seconds), statistics.quantiles(seconds, n=20, method="inclusive")[-1]
-        print(
-            f"{name}: {count} runs, median {times[name][0]:.2f} s, p95 {times[name][1]:.2f} s, peak {rows[-1][1]:.0f} MB"
-        )
+        print(f"{name}: median {times[name][0]:.2f} s, p95 {times[name][1]:.2f} s, peak {rows[-1][1]:.0f} MB")
     print("ratios: median {:.1f}, p95 {:.1f}".format(*(a / b for a, b in zip(*times.values(), strict=True))))

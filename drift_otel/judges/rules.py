@@ -1,4 +1,4 @@
-"""The `rules` judge's checker. It has no model, so it vouches only for a copy and blocks only what is plainly absent."""
+"""The `rules` judge's checker. It vouches only for a copy and blocks only what is plainly absent."""
 
 import re
 

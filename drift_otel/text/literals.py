@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field
 
 OPENING = re.compile(
-    r"""\s*(?:[\[(]\s*)*(?:\{\s*(?:["'}]|\d+: )|\[\s*["'\]]|\[\((?=[\d'"])|[A-Z]\w*\(\w+=|\w+=(?:None|True|False|\[|'))"""
+    r"""\s*(?:[\[(]\s*)*(?:\{\s*(?:["'}]|\d+: )|\[\s*["'\]]|\[\((?=[\d'"])"""
+    r"""|[A-Z]\w*\(\w+=|\w+=(?:None|True|False|\[|'))"""
 )
 ESCAPE = re.compile(
     r"\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})|\\(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2}|.)",

@@ -110,12 +110,15 @@ def test_an_audit_that_runs_out_of_time_keeps_the_grades_that_it_earned():
         ("Ilse Varga was an engineer. She built the dam.", ("Ilse Varga was an engineer.", "She built the dam.")),
         ("| Town | People |\n|---|---|\n| Tarn | 4,100 |", ("", "Town: Tarn; People: 4,100")),
         ("The mill is in Fresno, CA. Work began ca. 1900.", ("", "Work began ca. 1900.")),
-        ("The dam, which was built long before the mill was,\nleaks badly.", ("", "The dam, which was built long before the mill was, leaks badly.")),
+        (
+            "The dam, which was built long before the mill was,\nleaks badly.",
+            ("", "The dam, which was built long before the mill was, leaks badly."),
+        ),
         ("The dam leaks [3].", ("", "The dam leaks.")),
         ("The dam leaks (passage 2).", ("", "The dam leaks.")),
         ('{"town": "Tarn", "looms": 140, "confidence": 0.9}', ("town: Tarn.", "looms: 140")),
     ],
-)  # fmt: skip
+)
 def test_a_sentence_is_read_with_what_it_refers_to(text, last):
     assert said(text)[-1] == last
 

@@ -26,14 +26,30 @@ def stock(count):
 @pytest.mark.parametrize(
     ("result", "answer", "reason"),
     [
-        ("The mill earned $3.1 billion in 2022.", "The mill earned $3.1 million in 2022.", "The source says $3.1 billion, not $3.1 million."),
+        (
+            "The mill earned $3.1 billion in 2022.",
+            "The mill earned $3.1 million in 2022.",
+            "The source says $3.1 billion, not $3.1 million.",
+        ),
         ("The pier is 2 km long.", "The pier is 2 miles long.", "The source says 2 km, not 2 miles."),
         ("The Tarn pier opened in 1931.", "The Tarn pier opened in 1913.", "The source says 1931, not 1913."),
         ("Orla's growth was -3.5% last year.", "Orla's growth was 3.5% last year.", "The source says -3.5%, not 3.5%."),
         ("Le pont a ouvert le 3 mars 1931.", "Le pont a ouvert le 3 mai 1931.", "The source says 3 mars, not 3 mai."),
-        ({"bale": "wool", "weight_kg": 92}, "The wool bale weighs 92 pounds.", "The source says “weight kg” as 92, not 92 pounds."),
-        ({"units": {"air": "°F"}, "now": {"air": 31}}, "The air is now 31°C.", "The source says “air” as 31, not 31°C."),
-        ("Orla has 40 looms. Brede has 35 looms.", "Orla has 40 looms and Brede 35, so together 85.", "85 does not follow from 40 and 35."),
+        (
+            {"bale": "wool", "weight_kg": 92},
+            "The wool bale weighs 92 pounds.",
+            "The source says “weight kg” as 92, not 92 pounds.",
+        ),
+        (
+            {"units": {"air": "°F"}, "now": {"air": 31}},
+            "The air is now 31°C.",
+            "The source says “air” as 31, not 31°C.",
+        ),
+        (
+            "Orla has 40 looms. Brede has 35 looms.",
+            "Orla has 40 looms and Brede 35, so together 85.",
+            "85 does not follow from 40 and 35.",
+        ),
         ({"looms": [{"name": "Ada"}, {"name": "Bea"}]}, "You have 5 looms.", "The result lists 2, not 5."),
         (MEETING, "The dye trial is on Friday, September 3.", "September 3 is a Thursday, not a Friday."),
         (MEETING, "The dye trial starts at 4:20 PM EDT.", "In that zone the source's time is 12:20, not 4:20 PM."),
@@ -49,7 +65,7 @@ def stock(count):
             "The call to send_mail failed.",
         ),
     ],
-)  # fmt: skip
+)
 def test_what_the_record_contradicts_is_conflicting(result, answer, reason, judge):
     found = verdict(result, answer, judge)
     assert (found.support, found.reason) == ("conflicting", reason)
@@ -66,7 +82,11 @@ def test_what_the_record_contradicts_is_conflicting(result, answer, reason, judg
             "No result and no message had given TK-58231.",
         ),
         (PAGES, "The Tarn mill has 140 looms [7].", "It cites [7], but no source has that number."),
-        (PAGES, "The Tarn mill has 140 looms [2].", "It cites [2], but another source says this and that one does not."),
+        (
+            PAGES,
+            "The Tarn mill has 140 looms [2].",
+            "It cites [2], but another source says this and that one does not.",
+        ),
         (
             PAGES,
             "The Tarn mill has 140 looms ([survey](https://tarn.example/survey-2024)).",
@@ -83,7 +103,7 @@ def test_what_the_record_contradicts_is_conflicting(result, answer, reason, judg
             "It cites https://doi.org/10.5555/looms.2024.7, which no tool returned.",
         ),
     ],
-)  # fmt: skip
+)
 def test_what_came_from_nowhere_is_missing(result, answer, reason, judge):
     found = verdict(result, answer, judge)
     assert (found.support, found.reason) == ("missing", reason)
@@ -94,9 +114,12 @@ def test_what_came_from_nowhere_is_missing(result, answer, reason, judge):
     [
         (PAGES, "The Tarn mill has 140 looms [1]."),
         (PAGES, "The Tarn mill has 140 looms ([mill](https://tarn.example/mill))."),
-        ({"url": "https://shop.example", "text": "The oak looms cost 90 euros. See /catalogue/oak-looms?p=2"}, "The oak looms cost 90 euros (https://shop.example/catalogue/oak-looms)."),
+        (
+            {"url": "https://shop.example", "text": "The oak looms cost 90 euros. See /catalogue/oak-looms?p=2"},
+            "The oak looms cost 90 euros (https://shop.example/catalogue/oak-looms).",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_reference_that_holds_is_direct(result, answer, judge):
     assert verdict(result, answer, judge).support == "direct"
 

@@ -51,10 +51,13 @@ def test_our_graphs_give_the_published_models_logits(name):
         (INNS, "Heron Inn has 14 rooms and allows pets."),
         (LOOMS, "Brede had 87 looms in 2022."),
         ("The port is run by the United Kingdom.", "The port is run by the UK."),
-        ("Ilse Varga was an engineer. In 1921 she built the Sorrel Dam.", "Ilse Varga was an engineer. She built the Sorrel Dam."),
+        (
+            "Ilse Varga was an engineer. In 1921 she built the Sorrel Dam.",
+            "Ilse Varga was an engineer. She built the Sorrel Dam.",
+        ),
         ("塔恩码头由林岚设计，于1931年开放。", "林岚设计了塔恩码头。"),
     ],
-)  # fmt: skip
+)
 def test_a_faithful_rewording_is_direct(result, answer, local):
     assert verdict(result, answer, local).support == "direct"
 

@@ -6,8 +6,8 @@ Whether a sentence claims anything is a matter of language, so the judge decides
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from drift_otel.engine.case import Case
 from drift_otel.engine.claims import delivery, question
 from drift_otel.engine.claims.delivery import Part
 from drift_otel.engine.claims.ledger import Entry, Place
@@ -18,11 +18,14 @@ from drift_otel.model.run import Step
 from drift_otel.text import sentences
 from drift_otel.text.words import content_terms, is_number, names
 
+if TYPE_CHECKING:
+    from drift_otel.engine.case import Case
+
 _COMPUTED = re.compile(r"\b(?:total|together|sum|combined|difference|average|altogether)\b|\d\s*[=+×]", re.IGNORECASE)
 _LONGEST_QUESTION = 420
 
 
-def keep(case: Case, step: Step) -> list[Entry]:
+def keep(case: "Case", step: Step) -> list[Entry]:
     """The drafts of a handoff or an answer, each once, with the id of the ledger's entry if it repeats one."""
     lineage = Lineage(case, step)
     drafts: dict[object, Entry] = {}

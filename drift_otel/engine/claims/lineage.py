@@ -4,8 +4,8 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from drift_otel.engine.case import Case
 from drift_otel.engine.claims import delivery
 from drift_otel.engine.claims.ledger import Entry
 from drift_otel.engine.evidence.index import FACTS
@@ -15,6 +15,9 @@ from drift_otel.model.tools import argument_text, effect, tool_name
 from drift_otel.text import sentences
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.words import content_terms, has_cjk, identifiers, is_number, specifics, terms
+
+if TYPE_CHECKING:
+    from drift_otel.engine.case import Case
 
 MOST_GUESSES = 3
 MOST_PREMISES = 3
@@ -34,7 +37,7 @@ class _Mention:
 class Lineage:
     """The agents' own words that led up to one handoff or answer."""
 
-    def __init__(self, case: Case, step: Step) -> None:
+    def __init__(self, case: "Case", step: Step) -> None:
         self._case, self._step = case, step
         self._asked = set(terms(case.question))
         before: list[Step] = []
