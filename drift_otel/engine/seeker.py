@@ -84,9 +84,11 @@ def _unsourced_operand(evidence: Evidence, citation: Citation, question: str) ->
 
 
 def _occurs(evidence: Evidence, citation: Citation) -> bool:
-    return bool(citation.quote and evidence.of(citation.step_id)) and (
-        citation.quote in evidence.steps[citation.step_id].output
-    )
+    """A call that returned nothing is cited with no quote."""
+    if not evidence.of(citation.step_id):
+        return False
+    output = evidence.steps[citation.step_id].output
+    return citation.quote in output if citation.quote else not output.strip()
 
 
 def _weak(verdict: Verdict, reason: str) -> Verdict:
