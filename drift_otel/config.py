@@ -2,6 +2,7 @@
 
 import enum
 import inspect
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -28,6 +29,7 @@ class _Keep(enum.Enum):
 
 
 _KEEP = _Keep.KEEP
+KEEP_CONTENT = "DRIFT_KEEP_CONTENT"
 
 
 class ChosenJudge:
@@ -70,6 +72,7 @@ class Settings:
     content: Level = field(default_factory=level)
     content_limit: int | None = None
     on_report: "Callable[[Report], object] | None" = None
+    keep_content: bool = field(default_factory=lambda: os.environ.get(KEEP_CONTENT, "").lower() in ("1", "true"))
     timeout: float = 120.0
     backlog: int = 512
 
@@ -104,6 +107,7 @@ def configure(
     content: Level | _Keep = _KEEP,
     content_limit: int | _Keep | None = _KEEP,
     on_report: "Callable[[Report], object] | _Keep | None" = _KEEP,
+    keep_content: bool | _Keep = _KEEP,
     timeout: float | _Keep = _KEEP,
     backlog: int | _Keep = _KEEP,
 ) -> None:
@@ -121,6 +125,7 @@ def configure(
         content: What text spans carry: "findings" (the default), "none" or "full".
         content_limit: The most bytes of text on one span at "full".
         on_report: Called with each finished run's report, on a thread of ours.
+        keep_content: Whether that report, and a saved one, holds the run's steps, so that it can be audited again.
         timeout: Seconds that an audit may take. The claims that it has not reached by then are `unchecked`.
         backlog: How many audits may be waiting or running. Past it, those that nobody waits for are shed first.
     """
@@ -131,6 +136,7 @@ def configure(
         "content": content,
         "content_limit": content_limit,
         "on_report": on_report,
+        "keep_content": keep_content,
         "timeout": timeout,
         "backlog": backlog,
     }
@@ -151,6 +157,8 @@ def _check(new: Settings) -> None:
 
     level(new.content)
     check_callback("on_report", new.on_report)
+    if not isinstance(new.keep_content, bool):
+        raise TypeError(f"keep_content must be True or False, not {new.keep_content!r}")
     if new.tracer_provider is None:
         providers.protocol("TRACES")
     elif not hasattr(new.tracer_provider, "get_tracer"):

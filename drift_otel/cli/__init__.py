@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-_COMMANDS = {"demo": "demo", "audit": "audit", "run": "run", "serve": "serve", "eval": "evaluate"}
+_COMMANDS = {"demo": "demo", "audit": "audit", "run": "run", "serve": "serve", "eval": "evaluate", "compare": "compare"}
 
 
 class _Commands(click.Group):

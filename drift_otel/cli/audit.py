@@ -16,8 +16,6 @@ from rich.text import Text
 
 from drift_otel import readers
 from drift_otel.cli import options
-from drift_otel.engine.audit import audit
-from drift_otel.engine.judge import Judge
 from drift_otel.errors import InputError
 from drift_otel.model.report import Report
 from drift_otel.readers import Found
@@ -51,7 +49,7 @@ _WIDEST = 140
 def command(
     paths: tuple[str, ...], judge: str, strictness: float, as_json: bool, html: Path | None, fail_on: str, jobs: int
 ) -> None:
-    """Audit recorded runs: chat logs, task logs or traces.
+    """Audit recorded runs: chat logs, task logs, traces or saved reports.
 
     A PATH is a file, a folder, or - for standard input. The format is told from the content.
     Exit status: 0, 1 if a run is blocked or unchecked, 2 for bad usage or input.
@@ -61,18 +59,20 @@ def command(
     if html:
         _check_target(html)
     out, aside = Console(highlight=False, soft_wrap=True), Console(stderr=True, highlight=False, soft_wrap=True)
-    source, tally, page = _Input(paths or ("-",), aside), Tally(), Page() if html else None
+    judging = options.Judging(judge, strictness)
+    source, tally, page = _Input(paths or ("-",), aside, judging), Tally(), Page() if html else None
 
     found = source.runs()
     first = list(islice(found, 2))  # Bad input is refused before a model is fetched.
     if first:
-        chosen = options.prepared_judge(judge, strictness)
+        if not judging.saved(first[0]):
+            judging.judge()  # Before the bar is drawn, as it may show a download.
         is_several = len(first) > 1
         with _progress(aside, is_several) as progress:
             bar = progress.add_task("Auditing", total=None if progress.disable else source.count())
             # Lines for the terminal go through the bar's console, which keeps the bar below them.
             screen = aside if out.is_terminal and not progress.disable else out
-            for item, report in _audited(chain(first, found), chosen, jobs):
+            for item, report in _audited(chain(first, found), judging, jobs):
                 correct = task_log.was_correct(item.record or {})
                 tally.add(report, correct)
                 if page:
@@ -85,7 +85,7 @@ def command(
         if is_several or tally.judged:
             (aside if as_json else out).print(Text("" if as_json else "\n") + terminal.summary(tally))
         if page and html:
-            _write(html, page.html(tally), aside)
+            _write(html, page.html(tally, source.problems, source.skipped), aside)
     source.conclude()
     sys.exit(2 if source.problems else int(any(tally.decisions[decision] for decision in _FAILING[fail_on])))
 
@@ -93,20 +93,24 @@ def command(
 class _Input:
     """The runs at some paths. What cannot be read is said at once, and counted."""
 
-    def __init__(self, paths: tuple[str, ...], console: Console) -> None:
-        self._paths, self._console = paths, console
-        self._skipped: list[str] = []
-        self.problems = 0
+    def __init__(self, paths: tuple[str, ...], console: Console, judging: options.Judging) -> None:
+        self._paths, self._console, self._judging = paths, console, judging
+        self.skipped: list[str] = []
+        self.problems: list[str] = []
 
     def runs(self) -> Iterator[Found]:
         for item in readers.read(self._paths):
-            if isinstance(item, Found):
-                yield item
-            elif isinstance(item, InputError):
-                self.problems += 1
-                self._console.print(Text.assemble(("Error: ", "bold red"), visible(str(item))))
-            else:
-                self._skipped.append(item.path)
+            try:
+                if isinstance(item, InputError):
+                    raise item
+                if isinstance(item, Found):
+                    self._judging.saved(item)
+                    yield item
+                else:
+                    self.skipped.append(item.path)
+            except InputError as error:
+                self.problems.append(str(error))
+                self._console.print(Text.assemble(("Error: ", "bold red"), visible(str(error))))
 
     def count(self) -> int | None:
         """Reading costs little beside auditing, but a pipe can be read only once."""
@@ -115,11 +119,11 @@ class _Input:
         return sum(isinstance(item, Found) for item in readers.read(self._paths))
 
     def conclude(self) -> None:
-        if self._skipped:
-            more = f" and {len(self._skipped) - 3:,} more" if len(self._skipped) > 3 else ""
-            self._console.print(Text(visible(f"Skipped, as not runs: {', '.join(self._skipped[:3])}{more}"), "dim"))
-        if self.problems > 1:
-            self._console.print(Text(f"{self.problems:,} errors in the input; see above.", "red"))
+        if self.skipped:
+            more = f" and {len(self.skipped) - 3:,} more" if len(self.skipped) > 3 else ""
+            self._console.print(Text(visible(f"Skipped, as not runs: {', '.join(self.skipped[:3])}{more}"), "dim"))
+        if len(self.problems) > 1:
+            self._console.print(Text(f"{len(self.problems):,} errors in the input; see above.", "red"))
 
 
 def _progress(console: Console, is_several: bool) -> Progress:
@@ -129,15 +133,15 @@ def _progress(console: Console, is_several: bool) -> Progress:
     return Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not is_shown)
 
 
-def _audited(found: Iterable[Found], judge: Judge, jobs: int) -> Iterator[tuple[Found, Report]]:
+def _audited(found: Iterable[Found], judging: options.Judging, jobs: int) -> Iterator[tuple[Found, Report]]:
     """Reports in input order, with few runs in memory at a time."""
     if jobs == 1:
-        yield from ((item, audit(item.run, judge)) for item in found)
+        yield from ((item, judging.report(item)) for item in found)
         return
     with ThreadPoolExecutor(jobs) as pool:
         pending: deque[tuple[Found, Future[Report]]] = deque()
         for item in found:
-            pending.append((item, pool.submit(audit, item.run, judge)))
+            pending.append((item, pool.submit(judging.report, item)))
             if len(pending) > jobs:
                 oldest, report = pending.popleft()
                 yield oldest, report.result()
@@ -153,7 +157,7 @@ def _check_target(html: Path) -> None:
 
 def _write(html: Path, content: str, console: Console) -> None:
     try:
-        html.write_text(content, encoding="utf-8")
+        html.write_text(content, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise options.Refusal(f"{html}: {error.strerror}") from error
     console.print(Text(visible(f"Wrote {html}")))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from drift_otel import judges
 from drift_otel.cli import options
 from drift_otel.engine.judge import Judge
 from drift_otel.evaluation import labelled, show
@@ -24,7 +25,7 @@ def _share(context: click.Context, parameter: click.Parameter, typed: str) -> fl
 
 
 @click.command("eval")
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True))
 @options.judge
 @options.strictness
 @click.option(
@@ -58,7 +59,8 @@ def command(
     ablation: bool,
 ) -> None:
     """Measure a judge on labelled claims, runs or TELBench records."""
-    read = {name: labelled.read(name) for name in files}
+    saved = options.Judging(judge, strictness).saved
+    read = {name: labelled.read(name, saved) for name in files}
     problems = [problem for file in read.values() for problem in file.problems]
     for problem in problems:
         click.echo(visible(problem), err=True)
@@ -71,9 +73,10 @@ def command(
     if predictions:
         _check_target(predictions, files)
 
-    for chosen in _judges(judge, strictness, ablation, locates_errors=any(file.spans for file in read.values())):
-        keyless = judge.startswith(("local", "rules"))
-        trial = Trial(chosen, jobs, false_block_rate if keyless else None)
+    is_judged = all(file.is_judged for file in read.values())  # Then no judge is asked, so no model is fetched.
+    locates_errors = any(file.spans for file in read.values())
+    for chosen in [judges.create("rules")] if is_judged else _judges(judge, strictness, ablation, locates_errors):
+        trial = Trial(chosen, jobs, false_block_rate)
         for name, file in read.items():
             for score in trial.score(name, file):
                 click.echo(json.dumps(score.model_dump()) if as_json else show.text(score, mistakes) + "\n")

@@ -53,7 +53,7 @@ def command(gate: "Mode", judge: str, strictness: float, out: Path, program: tup
     """
     _check_interpreter(program[0])
     options.prepared_judge(judge, strictness)  # Downloads once, and fails before the agent has spent anything.
-    _check_folder(out)
+    options.check_folder(out)
     settings = launch.Settings(gate, _absolute(judge), strictness, str(out.resolve()))
     with tempfile.TemporaryDirectory(prefix="drift-run-", ignore_cleanup_errors=True) as folder:
         journal = launch.Journal(Path(folder))
@@ -75,14 +75,6 @@ def _check_interpreter(name: str) -> None:
             f"{name} cannot import drift-otel ({cause}). The hooks run inside the program, "
             "so install drift-otel in that interpreter's environment (Python 3.11 or later)."
         )
-
-
-def _check_folder(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise options.Refusal(f"reports cannot be saved in {out}: {error.strerror}") from error
 
 
 def _absolute(judge: str) -> str:

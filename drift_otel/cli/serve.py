@@ -72,6 +72,10 @@ def _seconds(ctx: click.Context, param: click.Parameter, given: float) -> float:
     help="When the spool is this full, senders are told to retry.",
 )
 @click.option("--workers", type=click.IntRange(1, 64), default=1, help="Audits at once, each in a process.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Save each report here.")
+@click.option(
+    "--keep-content", is_flag=True, envvar="DRIFT_KEEP_CONTENT", help="Save each run's steps with its report."
+)
 def command(
     listen: tuple[str, int],
     export: str,
@@ -84,6 +88,8 @@ def command(
     spool: Path | None,
     spool_size: int,
     workers: int,
+    out: Path | None,
+    keep_content: bool,
 ) -> None:
     """Audit traces that arrive over OTLP, from agents in any language.
 
@@ -103,7 +109,9 @@ def command(
     if token is None and host not in _LOOPBACK:
         _log.warning("%s is not set, so anyone who can reach %s:%d can send spans.", _TOKEN, host, port)
     limits = Limits(quiet=quiet_period, max_age=max_age, spool_bytes=spool_size * MIB)
-    rubric = Rubric(judge, strictness, level(content), limits)
+    if out:
+        options.check_folder(out)
+    rubric = Rubric(judge, strictness, level(content), limits, out, keep_content)
     spool = (spool or Path(f"drift-spool-{port}.db")).expanduser()
     try:
         serve(

@@ -1,7 +1,8 @@
 """Reads labelled files. Each example holds what the judge is given apart from its label."""
 
+import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from drift_otel import readers
 from drift_otel.errors import InputError
-from drift_otel.model.report import Decision
+from drift_otel.model.report import Decision, Report
 from drift_otel.model.run import Run
 from drift_otel.readers.formats import telbench
 from drift_otel.readers.records import Record, records
@@ -28,11 +29,20 @@ class LabelledClaim(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=
     place: str
 
 
+class SentenceLabel(BaseModel):
+    """`start` and `end` index the report's answer."""
+
+    start: int
+    end: int
+    bad: bool
+
+
 class RunLabel(BaseModel):
     bad: bool | None = None
     allowed: Annotated[list[Annotated[Decision, _AS_TYPED]], _LISTED] = []
     used_tools: bool | None = None
     wrong_messages: Annotated[list[int], _LISTED] = []
+    sentences: Annotated[list[SentenceLabel], _LISTED] = []
 
     @property
     def counts(self) -> bool:
@@ -49,6 +59,8 @@ class LabelledRun:
     run: Run
     place: str
     label: RunLabel
+    saved: Report | None = None
+    """The verdict to score, if the run is not to be audited."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +78,13 @@ class LabelledFile:
     spans: list[LabelledSpans] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
+    @property
+    def is_judged(self) -> bool:
+        """Whether every record has a saved verdict."""
+        return not (self.claims or self.spans) and all(example.saved for example in self.runs)
 
-def read(path: str) -> LabelledFile:
+
+def read(path: str, saved: Callable[[readers.Found], Report | None] = lambda found: None) -> LabelledFile:
     """A file of claims or of runs. A record that cannot be used is named in `problems` and costs only itself."""
     found = LabelledFile()
     for item in _items(path):
@@ -79,24 +96,31 @@ def read(path: str) -> LabelledFile:
             elif isinstance(item, readers.Found) and telbench.recognises(item.record):
                 found.spans.append(_spans(item))
             elif isinstance(item, readers.Found):
-                found.runs.append(_run(item))
+                found.runs.append(_run(item, saved(item)))
         except InputError as error:
             found.problems.append(str(error))
     return found
 
 
 def _items(path: str) -> Iterator[Record | readers.Found | readers.Skipped | InputError]:
-    if any(isinstance(item, Record) and {"claim", "evidence"} <= item.value.keys() for item in records(path)):
+    listed = () if os.path.isdir(path) else records(path)
+    if any(isinstance(item, Record) and {"claim", "evidence"} <= item.value.keys() for item in listed):
         return records(path)
     return readers.read([path])
 
 
-def _run(found: readers.Found) -> LabelledRun:
+def label_of(found: readers.Found) -> RunLabel:
+    """Empty if it has none. Something else under that key is the log's own business."""
+    label = (found.record or {}).get("label")
+    return _checked(RunLabel, label if isinstance(label, dict) else {}, found.place, "label")
+
+
+def _run(found: readers.Found, saved: Report | None) -> LabelledRun:
     label = _checked(RunLabel, (found.record or {}).get("label") or {}, found.place, "label")
-    if label.bad is None and not label.allowed and not label.wrong_messages:
+    if label.bad is None and not (label.allowed or label.wrong_messages or label.sentences):
         wanted = '"label" with "bad", "allowed" or "wrong_messages"'
         raise InputError(f"{found.place}: run {found.run.id} has no label; it needs a {wanted}")
-    return LabelledRun(found.run, found.place, label)
+    return LabelledRun(found.run, found.place, label, saved)
 
 
 def _spans(found: readers.Found) -> LabelledSpans:

@@ -49,6 +49,8 @@ def score(judged: _Judged, seconds: Sequence[float], wanted: float | None = None
             balanced_accuracy=balanced_accuracy(
                 [(False, r.decision != "pass") for r in good] + [(True, r.decision in ("flag", "block")) for r in bad]
             ),
+            good_sentences_failed=rate(_sentences_failed(counted, bad=False)),
+            bad_sentences_failed=rate(_sentences_failed(counted, bad=True)),
             allowed=_allowed(counted),
             first_error=_first_error(judged),
             first_error_if_named=_first_error([pair for pair in judged if pair[1].first_error_span_id]),
@@ -58,6 +60,16 @@ def score(judged: _Judged, seconds: Sequence[float], wanted: float | None = None
         tokens=spread(report.tokens for _, report in judged),
         mistakes=[_mistake(example, report) for example, report in counted if _wrong(example.label, report.decision)],
     )
+
+
+def _sentences_failed(judged: _Judged, bad: bool) -> list[bool]:
+    """For each sentence with that mark, whether it is `missing` or `conflicting`. Judges may split text differently."""
+    return [
+        any(s.support in ("missing", "conflicting") and s.start < mark.end and mark.start < s.end for s in r.sentences)
+        for example, r in judged
+        for mark in example.label.sentences
+        if mark.bad == bad
+    ]
 
 
 def _name(label: RunLabel) -> str:
@@ -94,7 +106,7 @@ def _allowed(judged: _Judged) -> Measure | None:
 
 def _first_error(judged: _Judged) -> Measure | None:
     """A run in which the judge names no error is a miss."""
-    firsts = [(str(min(e.label.wrong_messages)), e.run, report) for e, report in judged if e.label.wrong_messages]
+    firsts = [(str(min(e.label.wrong_messages)), e.run, r) for e, r in judged if e.label.wrong_messages and e.run.steps]
     if not firsts:
         return None
     last = mean(first == _message(run.steps[-1]) for first, run, _ in firsts)

@@ -1,15 +1,20 @@
 """A score as text for a terminal."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 
+from drift_otel.evaluation.compare import Comparison
 from drift_otel.evaluation.score import Measure, Mistake, Score, Tuning
-from drift_otel.render.view import visible
+from drift_otel.render.view import asked, visible
 from drift_otel.text.sentences import shorten
 
+_MOST_CHANGES = 10
 _NAMES = {
     "good_withheld": "Good answers withheld",
     "bad_blocked": "Bad answers blocked",
     "bad_withheld": "Bad answers withheld",
+    "bad_released": "Bad answers released",
+    "not_allowed": "Decision not allowed",
     "allowed": "Decision allowed",
     "first_error_if_named": "First error, if named",
 }
@@ -17,6 +22,34 @@ _NAMES = {
 
 def text(score: Score, mistakes: bool = False) -> str:
     return "\n".join(visible(line).rstrip() for line in _lines(score, mistakes))
+
+
+def compared(comparison: Comparison) -> str:
+    (a, b), counts, changes = comparison.names, comparison.counts, comparison.changes
+    rows = [
+        [
+            _title(name),
+            *(f"{side.hits}/{side.total}" for side in (found.a, found.b)),
+            f"{100 * (found.b.value - found.a.value):+.1f}",
+            " to ".join(f"{100 * end:+.1f}" for end in found.interval),
+            "no clear change" if found.direction == "unclear" else found.direction,
+        ]
+        for name, found in comparison.measures.items()
+    ]
+    lines = [f"A: {a} ({counts[0]:,} runs)", f"B: {b} ({counts[1]:,} runs)"]
+    lines += _table([["Measure", "A", "B", "Points", "95% interval", ""], *rows], 4)
+    tally = ", ".join(f"{sum(c.direction == d for c in changes)} {d}" for d in ("worse", "better", "changed"))
+    lines += ["", f"  Of {comparison.paired:,} runs on both sides: {tally}"]
+    for direction, group in groupby(changes, lambda change: change.direction):
+        for change in islice(group, _MOST_CHANGES):
+            lines += ["", f"  {direction}: {' -> '.join(change.decisions)}  {shorten(asked(change.question), 80)}"]
+            lines += [f"    {shorten(change.ids[1], 60)}: {shorten(change.reason, 200)}"]
+        lines += [f"\n  and {more:,} more {direction}: see --json" for more in [len(list(group))] if more]
+    return "\n".join(visible(line).rstrip() for line in lines)
+
+
+def _title(name: str) -> str:
+    return _NAMES.get(name) or name.replace("_", " ").capitalize().replace("f1", "F1")
 
 
 def _lines(score: Score, mistakes: bool) -> Iterator[str]:
@@ -43,7 +76,7 @@ def _lines(score: Score, mistakes: bool) -> Iterator[str]:
 
 def _row(name: str, measure: Measure) -> list[str]:
     return [
-        _NAMES.get(name) or name.replace("_", " ").capitalize().replace("f1", "F1"),
+        _title(name),
         f"{100 * measure.value:.1f}",
         " to ".join(f"{100 * end:.1f}" for end in measure.interval or ()),
         f"{measure.hits}/{measure.total}" if measure.total else "",

@@ -10,7 +10,7 @@ from opentelemetry import trace
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import Link, SpanContext, StatusCode
 
-from drift_otel.export import metrics
+from drift_otel.export import backends, metrics
 from drift_otel.export.content import Level, fit
 from drift_otel.export.steps import ROLE, VERSION
 from drift_otel.model.run import Run, Step
@@ -74,6 +74,7 @@ class Writer:
         self, name: str, parent: trace.Span, start: int, attributes: Mapping[str, Any], links: Sequence[Link] = ()
     ) -> trace.Span:
         context = trace.set_span_in_context(parent)
+        attributes = {**backends.kind_of(attributes[ROLE]), **attributes}
         return self.tracer.start_span(name, context, attributes=attributes, links=links, start_time=start)
 
     def semantic(
@@ -183,6 +184,9 @@ class Writer:
                 known["drift.evidence.step_id"] = fit(cited.step_id, 200)
                 known |= self._texts({"drift.evidence.quote": cited.text or cited.quote})
                 known |= self._texts({"drift.evidence.source": source})
+            quote = known.get("drift.evidence.quote")
+            said = f"{claim.reason}\n\nThe source says: {quote}" if quote else claim.reason
+            known |= self._texts({"input.value": claim.text, "output.value": said})
             name = f"{claim.support}: {claim.id if self.content == 'none' else _line(claim.text, 200)}"
             span = self.start(name, parent, at, known, _links(parent, [c.step_id for c in claim.citations[:5]]))
             self._evaluated(span, "drift.support", claim.support, claim.risk, claim.reason, at)
@@ -192,7 +196,10 @@ class Writer:
         result: dict[str, Any] = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.label": label}
         if label != "unchecked":
             result["gen_ai.evaluation.score.value"] = 1 - risk
-        span.add_event("gen_ai.evaluation.result", result | self._texts({"gen_ai.evaluation.explanation": reason}), at)
+        result |= self._texts({"gen_ai.evaluation.explanation": reason})
+        span.add_event("gen_ai.evaluation.result", result, at)
+        score, explanation = result.get("gen_ai.evaluation.score.value"), result.get("gen_ai.evaluation.explanation")
+        span.set_attributes(backends.evaluation(name, label, score, explanation or ""))
 
     def _texts(self, texts: Mapping[str, str]) -> dict[str, str]:
         return {} if self.content == "none" else {name: fit(text, 800) for name, text in texts.items() if text}

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
+
+from drift_otel.model.run import Run, Step, scrubbed
 
 Support = Literal["direct", "weak", "missing", "conflicting", "unchecked"]
 Decision = Literal["pass", "flag", "block", "unchecked"]
@@ -135,12 +137,17 @@ class Report(_Record):
     notes: tuple[str, ...] = ()
     tokens: int = 0
     """Tokens that an LLM judge spent on this run."""
+    steps: tuple[Step, ...] = Field(default=(), repr=False)
+    """The run itself, without credentials, so that it can be audited again. Empty unless its content is kept."""
 
     @property
     def findings(self) -> tuple[Claim, ...]:
         """The doubtful claims on the answer's path, worst first."""
         doubtful = (c for c in self.claims if c.on_path and c.support != "direct")
         return tuple(sorted(doubtful, key=lambda c: (-BEST_TO_WORST.index(c.support), -c.risk)))
+
+    def with_content(self, run: Run) -> "Report":
+        return self.model_copy(update={"steps": tuple(map(scrubbed, run.steps))})
 
     def lineage(self, claim_ids: Iterable[str]) -> dict[str, Claim]:
         """Those claims and all that they rest on, by id."""

@@ -44,7 +44,9 @@ def load(*sources: Source) -> Iterator[Run]:
     """
     problems = []
     for item in read(sources):
-        if isinstance(item, Found):
+        if isinstance(item, Found) and item.is_report_alone:
+            problems.append(f"{item.place}: this is a report, not a run; it was saved without keep_content")
+        elif isinstance(item, Found):
             yield item.run
         elif isinstance(item, InputError):
             problems.append(str(item))
@@ -104,18 +106,27 @@ def _source(source: Source) -> Iterator[Found | _Spans | Skipped | InputError]:
 
 
 def _folder(folder: Path) -> Iterator[Found | _Spans | Skipped | InputError]:
+    """Reports without content count only where there is no run, as they may be the reports on those runs."""
+    reports: list[Path] = []
+    has_runs = False
     for path in sorted(folder.rglob("*")):
         if any(part.startswith(".") for part in path.relative_to(folder).parts) or not os.path.isfile(path):
             continue
         items, foreign = _file(path), list[InputError]()
         for item in items:
+            if isinstance(item, Found) and item.is_report_alone:
+                reports.append(path)
+                break
             if not isinstance(item, NotJson | Foreign):
+                has_runs = has_runs or not isinstance(item, InputError)
                 yield from (*foreign, item)
                 yield from items
                 break
             foreign.append(item)
         else:
             yield Skipped(str(path))
+    for path in reports:
+        yield from [Skipped(str(path))] if has_runs else _file(path)
 
 
 def _file(source: Source) -> Iterator[Found | _Spans | InputError]:

@@ -1,9 +1,11 @@
-"""Reports as one self-contained web page. Users' text reaches it only through the template's escaping."""
+"""Reports as one self-contained web page. Users' text reaches it only through escaping."""
 
 import base64
 import hashlib
 import re
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from importlib import resources
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,13 +13,16 @@ from markupsafe import Markup
 
 from drift_otel.model.report import BEST_TO_WORST, Citation, Claim, Report, Span
 from drift_otel.model.run import Run, Step, scrubbed
-from drift_otel.render.view import WORST_FIRST, Tally, asked, error_path, gist, visible, words
-from drift_otel.text.words import URL
+from drift_otel.render.answer import marked
+from drift_otel.render.passages import addresses, cut, linked, readable
+from drift_otel.render.view import WORST_FIRST, Tally, asked, error_path, gist, next_step, visible, words
 
 MOST_STEPS_SHOWN = 300
+MOST_KEPT = 1_000_000
+"""Characters of one quoted result, and of a run whose steps go into the page's export."""
 
-_CONTEXT = 280
-_ESCAPE = re.compile(r'\\u([0-9a-fA-F]{4})|\\+(["/nrt])')
+_CONTEXT = 200
+_AT_FIRST = {"Handed off": "Introduced and handed off", "The answer": "Introduced in the answer"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +39,11 @@ class _Excerpt:
 class _Hop:
     span: Span
     deed: str
-    claim: Claim | None
+    claim: Claim | None = None
 
 
 class Page:
-    """Each run is drawn as it is added, so that its evidence need not be kept."""
+    """Each run is drawn as it is added. The browser lays out only the one that is open."""
 
     def __init__(self) -> None:
         self._templates = Environment(
@@ -47,24 +52,41 @@ class Page:
             undefined=StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
+            auto_reload=False,
             finalize=lambda value: visible(value) if type(value) is str else value,
         )
-        self._templates.filters.update(words=words, cut=_cut, linked=_linked, readable=_readable, gist=gist)
-        self._templates.filters.update(asked=asked, address=_address, lane=_lane, rank=WORST_FIRST.index)
+        self._templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+        self._templates.filters.update(words=words, cut=cut, linked=linked, readable=readable, gist=gist, asked=asked)
+        self._templates.filters.update(address=_address, lane=_lane, rank=WORST_FIRST.index)
+        self._templates.filters.update(marked=marked, next_step=next_step)
         self._rows: list[Markup] = []
         self._sections: list[Markup] = []
+        self._ids: Counter[str] = Counter()
+        self._causes: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, run: Run, report: Report, place: str = "", correct: bool | None = None) -> None:
         cited = {citation.step_id for claim in report.claims for citation in claim.citations}
-        shown = {step.id for step in run.steps[:MOST_STEPS_SHOWN]} if report.spans else set()
-        steps = {step.id: scrubbed(step) for step in run.steps if step.id in shown or step.id in cited}
+        shown = cited | {step.id for step in run.steps[:MOST_STEPS_SHOWN]}
+        is_small = sum(len(step.input) + len(step.output) for step in run.steps) <= MOST_KEPT
+        saved = report.with_content(run if is_small else replace(run, steps=()))
+        steps = {step.id: step for step in saved.steps or (scrubbed(s) for s in run.steps if s.id in shown)}
+        causes = _causes(report, steps)
+        for kind, names in causes.items():
+            self._causes[kind].update(names)
+        self._ids[report.id] += 1
         context = {
-            "key": f"r{len(self._rows) + 1}",
+            "key": (report.id or "run") + (f"~{self._ids[report.id]}" if self._ids[report.id] > 1 else ""),
             "number": len(self._rows) + 1,
+            "digest": hashlib.sha256(ascii((report.id, report.question, report.answer)).encode()).hexdigest()[:20],
             "report": report,
+            "record": saved.model_dump(),
+            "is_whole": is_small,
+            "most_kept": MOST_KEPT,
             "place": place,
             "correct": correct,
-            "steps": steps,
+            "causes": causes,
+            "cited": cited,
+            "steps": {step_id: step for step_id, step in steps.items() if step_id in shown},
             "agents": list(dict.fromkeys(_lane(span.agent) for span in report.spans)),
             "handoffs": {point.span_id: point for point in report.checkpoints},
             "hops": [_hop(report, span) for span in error_path(report)],
@@ -72,15 +94,19 @@ class Page:
                 report.claims, key=lambda c: (not c.on_path, -BEST_TO_WORST.index(c.support), c.status != "finalized")
             ),
             "excerpt": lambda citation: _excerpt(citation, steps),
+            "trail": lambda claim: _trail(report, claim),
         }
         self._rows.append(Markup(self._templates.get_template("row.html").render(context)))
         self._sections.append(Markup(self._templates.get_template("run.html").render(context)))
 
-    def html(self, tally: Tally) -> str:
+    def html(self, tally: Tally, problems: Sequence[str] = (), skipped: Sequence[str] = ()) -> str:
         style, script = _asset("page.css"), _asset("page.js")
         return self._templates.get_template("page.html").render(
             tally=tally,
             decisions=WORST_FIRST,
+            causes=self._causes,
+            problems=problems,
+            skipped=skipped,
             rows=self._rows,
             sections=self._sections,
             style=style,
@@ -93,13 +119,41 @@ def _asset(name: str) -> Markup:
     return Markup(resources.files(__package__).joinpath("templates", name).read_text(encoding="utf-8"))
 
 
+def _causes(report: Report, steps: dict[str, Step]) -> dict[str, list[str]]:
+    """What a run counts towards in the overview. A tool counts if a failed claim was held against its result."""
+    first = [span for span in report.spans if span.id == report.first_error_span_id and report.decision == "block"]
+    failed = (claim for claim in report.findings if claim.support in ("missing", "conflicting"))
+    quoted = (steps[c.step_id] for claim in failed for c in claim.citations[:1] if c.step_id in steps)
+    found = {
+        "fault": [words(span.fault) for span in first if span.fault],
+        "agent": [_lane(span.agent) for span in first],
+        "tool": [step.name or step.kind for step in quoted if step.kind in ("tool", "source")],
+        "next": [next_step(report)],
+    }
+    return {
+        kind: sorted({" ".join(visible(cut(n, 120)).split()) for n in names} - {""}) for kind, names in found.items()
+    }
+
+
 def _hop(report: Report, span: Span) -> _Hop:
     """What a span did with the worst claim that passed through it."""
     claim = next((c for c in report.findings if span.id in (c.introduced_at, c.consequential_at, *c.used_by)), None)
+    return _Hop(span, _deed(report, span), claim)
+
+
+def _trail(report: Report, claim: Claim) -> list[_Hop]:
+    """The spans that a claim, or one that it rests on, went through."""
+    lineage = report.lineage([claim.id]).values()
+    ids = {span_id for c in lineage for span_id in (c.introduced_at, c.consequential_at, *c.used_by)}
+    spans = [span for span in report.spans if span.id in ids or (claim.on_path and span is report.spans[-1])]
+    hops = [_Hop(span, _deed(report, span)) for span in spans]
+    return [_Hop(hop.span, _AT_FIRST.get(hop.deed, "Introduced")) for hop in hops[:1]] + hops[1:]
+
+
+def _deed(report: Report, span: Span) -> str:
     if span is report.spans[-1]:
-        return _Hop(span, "The answer", claim)
-    is_handoff = any(point.span_id == span.id for point in report.checkpoints)
-    return _Hop(span, "Handed off" if is_handoff else "Built on", claim)
+        return "The answer"
+    return "Handed off" if any(point.span_id == span.id for point in report.checkpoints) else "Built on"
 
 
 def _lane(agent: str) -> str:
@@ -108,45 +162,16 @@ def _lane(agent: str) -> str:
 
 
 def _excerpt(citation: Citation, steps: dict[str, Step]) -> _Excerpt:
-    step = steps.get(citation.step_id) or Step(citation.step_id, "source", citation.quote)
-    before, _, after = step.output.partition(citation.quote) if citation.quote in step.output else ("", "", "")
-    if len(before) > _CONTEXT:
-        before = "… " + before[-_CONTEXT:].split(" ", 1)[-1]
-    parts = (before, _cut(citation.quote, 2000), _cut(after, _CONTEXT))
-    is_json = step.output.lstrip().startswith(("{", "["))
-    return _Excerpt(step, *(_unescaped(part) if is_json else part for part in parts))
-
-
-def _cut(text: str, most: int) -> str:
-    if len(text) <= most:
-        return text
-    space = text.rfind(" ", most - 20, most)
-    return f"{text[: space if space > 0 else most]} …"
-
-
-def _readable(text: str) -> str:
-    return _unescaped(text) if text.lstrip().startswith(("{", "[")) else text
-
-
-def _unescaped(text: str) -> str:
-    def plain(match: re.Match[str]) -> str:
-        return chr(int(match[1], 16)) if match[1] else {"n": "\n", "r": "", "t": " "}.get(match[2], match[2])
-
-    return _ESCAPE.sub(plain, text)
+    step = steps.get(citation.step_id) or Step(citation.step_id, "source", citation.text or citation.quote)
+    at = step.output.find(citation.quote) if citation.step_id in steps else -1
+    if at < 0:
+        return _Excerpt(step, "", citation.text or citation.quote, "")
+    end = at + len(citation.quote)
+    parts = step.output[max(0, at - 8 * _CONTEXT) : at], citation.quote, step.output[end : end + 8 * _CONTEXT]
+    before, quote, after = (readable(part, step.output) for part in parts)
+    return _Excerpt(step, f"… {before[-_CONTEXT:]}" if len(before) > _CONTEXT else before, quote, cut(after, _CONTEXT))
 
 
 def _address(step: Step) -> str:
     """The page that a step read."""
-    found = URL.search(f"{step.name} {step.input[:2000]}")
-    return found.group() if found else ""
-
-
-def _linked(text: str) -> Markup:
-    """The text, escaped, with its http(s) addresses as links."""
-    text, parts, start = visible(text), list[str](), 0
-    for match in URL.finditer(text):
-        if match.group().lower().startswith(("http://", "https://")):
-            link = Markup('<a href="{0}" target="_blank" rel="noopener noreferrer">{0}</a>').format(match.group())
-            parts += [text[start : match.start()], link]
-            start = match.end()
-    return Markup("").join([*parts, text[start:]])
+    return next((address for _, address in addresses(f"{step.name} {readable(step.input[:2000])}")), "")

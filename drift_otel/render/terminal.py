@@ -5,7 +5,7 @@ import re
 from rich.text import Text
 
 from drift_otel.model.report import Claim, Report, Span
-from drift_otel.render.view import WORST_FIRST, Tally, asked, error_path, gist, visible, words
+from drift_otel.render.view import WORST_FIRST, Tally, asked, error_path, gist, next_step, visible, words
 from drift_otel.text.words import is_number, terms
 
 HEIGHT = 23
@@ -35,8 +35,11 @@ def styled(report: Report, width: int = 100) -> Text:
     """Users' text goes in as `Text`, never as markup."""
     width = max(40, width)
     head = [_headline(report, width, f"{report.judge} judge"), *_rows("", report.reason, width, 3)]
+    head += _rows("Next", next_step(report), width, 2)
     head += _rows("Question", asked(report.question), width) + _rows("Answer", gist(report.answer), width)
     tail = _path(report, width) + _handoffs(report, width)
+    if report.cut:
+        tail += _rows("Cut", f"{len(report.cut)} of {len(report.sentences)} sentences; the caller got the rest", width)
     if report.notes:
         more = f" (and {len(report.notes) - 1} more)" if len(report.notes) > 1 else ""
         tail += _rows("Note", report.notes[0] + more, width, 2)

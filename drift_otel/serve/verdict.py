@@ -5,6 +5,7 @@ import time
 import traceback
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.resources import Resource
@@ -19,6 +20,7 @@ from drift_otel.engine.case import Case
 from drift_otel.export.content import Level, fit
 from drift_otel.export.providers import SCOPE
 from drift_otel.export.spans import export_report
+from drift_otel.integrations import saving
 from drift_otel.live.auditing.deadline import within
 from drift_otel.model.report import Decision
 from drift_otel.model.run import Run
@@ -40,6 +42,8 @@ class Rubric:
     strictness: float
     content: Level
     limits: Limits
+    out: Path | None = None
+    keep_content: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +104,11 @@ class Verdicts:
             began, case = time.perf_counter(), Case(proceed=proceed)
             report = unchecked(run, self._judge.name, why_unchecked) if why_unchecked else audit(run, self._judge, case)
             decisions.append(report.decision)
+            if out := self._rubric.out:
+                try:
+                    saving.save(report.with_content(run) if self._rubric.keep_content else report, out)
+                except OSError as error:
+                    _log.error("The report on trace %s could not be saved: %s", trace.id, error)
             answered = by_id.get(run.answer.id, top) if run.answer else top
             export_report(
                 report,

@@ -93,7 +93,7 @@ def test_html_holds_every_run_and_is_skipped_when_its_folder_is_audited_again(tm
     save(tmp_path / "runs", *RUNS.values())
     for _ in range(2):
         assert audit(tmp_path, "--html", tmp_path / "report.html").exit_code == 1
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<article ") == 4
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<article>") == 4
 
 
 def test_a_terminal_that_knows_only_ascii_gets_the_report(tmp_path):

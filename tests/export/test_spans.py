@@ -264,7 +264,14 @@ def test_the_docs_list_exactly_what_is_emitted(seen):
     }
     emitted |= {*metrics, *(key for points in metrics.values() for point in points for key in point.attributes)}
     rows = re.findall(r"^\| (`.*?) \|", (Path(__file__).parents[2] / "docs/attributes.md").read_text("utf-8"), re.M)
-    assert set(re.findall(r"`((?:drift|gen_ai|error)\.[\w.]+)`", " ".join(rows))) == emitted
+    assert (
+        set(
+            re.findall(
+                r"`((?:drift|gen_ai|error|openinference|langfuse|evaluations|input|output)\.[\w.]+)`", " ".join(rows)
+            )
+        )
+        == emitted
+    )
 
     answers = {
         p.attributes["drift.decision"]: p.value
@@ -272,3 +279,14 @@ def test_the_docs_list_exactly_what_is_emitted(seen):
         if p.attributes["drift.point"] == "answer"
     }
     assert answers == {"block": 3, "unchecked": 1, "pass": 1}
+
+
+@pytest.mark.parametrize("level", content.LEVELS)
+def test_each_span_has_what_langfuse_and_phoenix_go_by(seen, level):
+    drift.configure(content=level)
+    main(QUESTION)
+    for span in seen.spans():
+        is_call = span.attributes["gen_ai.operation.name"] in ("invoke_agent", "execute_tool", "chat")
+        assert is_call or span.attributes["openinference.span.kind"] in ("CHAIN", "GUARDRAIL", "EVALUATOR")
+    verdict = seen.spans("agent")[-1].attributes
+    assert (verdict["evaluations.0.evaluation.label"], verdict["langfuse.observation.level"]) == ("block", "ERROR")

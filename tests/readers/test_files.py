@@ -90,7 +90,7 @@ def test_a_telbench_record_keeps_its_spans(tmp_path):
         ('{"schema_version": "ATIF-v2.0"}', "only ATIF-v1 is read"),
         ('{"context": {"trace_id": "a", "span_id": "b"}, "end_time": "2 March"}', "'2 March' is not in ISO 8601"),
         ('{"colour": "red"}', "its keys: colour"),
-        ('{"schema_version": 1, "decision": "pass"}', "a report, not a run"),
+        ('{"schema_version": 1, "decision": "pass"}', "a saved report, but id"),
         ('{"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "ab"}]}]}]}', 'it has no "spanId"'),
         ('{"main_agent_message_history": 3}', "must be a list of messages"),
     ],

@@ -1,14 +1,14 @@
-"""A fictional night's runs. `python -m tests.render.pages` redraws docs/images/report.png from them."""
+"""A fictional night's runs."""
 
 import json
-import shutil
 
+from drift_otel.model.run import Run, Step
 from drift_otel.readers.formats import chat_log, task_log
 from drift_otel.render.page import Page
 from drift_otel.render.view import Tally
 from tests.readers.samples import call, report_on, returned, said, user, written
 
-MARKUP = '<img src=x onerror="document.title=1"></script><a href="javascript:alert(1)">'
+MARKUP = '<img src=x onerror="document.title=1"></noscript></script><!--<script><a href="javascript:alert(1)">'
 
 _FACTS = [
     (
@@ -95,24 +95,38 @@ def run_with_markup():
     return chat_run(MARKUP, f"When {MARKUP}?", source, source.replace("1874", "1921"), tool=MARKUP)
 
 
-def page_of(runs):
+def hostile_run():
+    """Markup in every field of the run and of its report, and in every kind of Markdown."""
+    answer = (
+        f"# {MARKUP}\n\n[a](javascript:alert(1)) ![b](https://orlen.example/b.png) <javascript:alert(1)> `{MARKUP}`\n\n"
+        f'[c](https://orlen.example/c "{MARKUP}") https://orlen.example/"onclick="alert(1)\n\n| {MARKUP} |\n|-|\n'
+        f"| {MARKUP} |\n\n```{MARKUP}\n{MARKUP}\n```\n\nThe Orlen Lighthouse opened in 1921 \u202e\x00."
+    )
+    fields = {"name": MARKUP, "input": MARKUP, "objective": MARKUP}
+    steps = (
+        Step(f"0{MARKUP}", "user", f"When {MARKUP}?"),
+        Step(f"1{MARKUP}", "tool", f"The Orlen Lighthouse opened in 1874. {MARKUP}", agent=f"main/{MARKUP}", **fields),
+        Step(f"2{MARKUP}", "handoff", answer, agent=f"main/{MARKUP}", **fields),
+        Step(f"3{MARKUP}", "answer", answer, gap=MARKUP),
+    )
+    return Run(MARKUP, steps, (MARKUP,))
+
+
+def long_report():
+    facts = [fact.format(true) for _, _, fact, true, _ in _FACTS]
+    source = "Notes on the harbour and its gulls. " * 200 + " ".join(facts) + " More notes. The end."
+    said = [fact.format(given) for _, _, fact, _, given in _FACTS]
+    answer = (
+        f"## The coast\n\n**{said[0]}** {said[1]} The lighthouse on Orlen opened in 1874.\n\n"
+        f"- {said[2]}\n- {said[3]}\n\n| Fact |\n|---|\n| {said[4]} |\n\nWould you like more?"
+    )
+    return chat_run("coast", "Write a report on the coast.", source, answer)
+
+
+def page_of(runs, problems=()):
     page, tally = Page(), Tally()
     for number, run in enumerate(runs, 1):
         report = report_on(run)
         tally.add(report)
-        page.add(run, report, f"runs.jsonl:{number}")
-    return page.html(tally)
-
-
-def launch(playwright):
-    """The system's Chromium if there is one, else Playwright's own."""
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-if __name__ == "__main__":
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver:
-        tab = launch(driver).new_page(viewport={"width": 1400, "height": 860}, device_scale_factor=1.5)
-        tab.set_content(page_of(night()))
-        tab.screenshot(path="docs/images/report.png")
+        page.add(run, report, f"{run.id}.jsonl:{number}")
+    return page.html(tally, problems)

@@ -1,9 +1,17 @@
 import json
 import re
+from pathlib import Path
 
+import pytest
+
+from drift_otel import Report
 from drift_otel.model.run import Run, Step
-from tests.readers.samples import QUESTION, RIGHT, SOURCE, WRONG
-from tests.render.pages import MARKUP, chat_run, page_of, run_with_markup
+from drift_otel.render.answer import marked
+from drift_otel.render.page import Page
+from drift_otel.render.passages import linked, readable
+from drift_otel.render.view import Tally, next_step
+from tests.readers.samples import QUESTION, RIGHT, SOURCE, WRONG, report_on
+from tests.render.pages import MARKUP, chat_run, long_report, page_of, run_with_markup
 
 
 def test_a_quote_is_highlighted_amid_its_source():
@@ -18,8 +26,8 @@ def test_json_escapes_in_a_source_are_undone():
 
 def test_markup_stays_text_and_only_web_addresses_are_links():
     html = page_of([run_with_markup()])
-    assert MARKUP not in html and "<img" not in html and html.count("</script>") == 1
-    assert set(re.findall(r'href="([^#][^"]*)"', html)) == {"https://orlen.example/a?b=1&amp;c=2"}
+    assert MARKUP not in html and "<img" not in html and html.count("</script>") == html.count("<script") == 2
+    assert set(re.findall(r'<a href="([^#][^"]*)"', html)) == {"https://orlen.example/a?b=1&amp;c=2"}
 
 
 def test_secrets_and_lone_surrogates_do_not_reach_the_page():
@@ -36,3 +44,61 @@ def test_a_large_run_makes_a_small_page():
 
 def test_a_run_without_steps_is_shown_with_its_reason():
     assert "The run has no final answer." in page_of([Run("empty", ())])
+
+
+@pytest.mark.parametrize("written", ["C:\\new\\temp", "\\theta", "a 😀 and é", 'a "quote"\nand a line', "\\u0041"])
+def test_a_json_result_reads_as_it_was_written(written):
+    assert readable(json.dumps({"text": written})) == f'{{"text": "{written}"}}'
+    assert readable(f"[1] {written}") == f"[1] {written}"
+
+
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [
+        ("(see https://a.example/Orlen_(island)).", "https://a.example/Orlen_(island)"),
+        ("[https://a.example/?ids[]=1]", "https://a.example/?ids[]=1"),
+        ("见https://a.example/灯塔）；另见", "https://a.example/灯塔"),
+        ("{'url': 'https://a.example/b'}", "https://a.example/b"),
+        ("See https://a.example/" + "b" * 80, "https://a.example/" + "b" * 80),
+    ],
+)
+def test_a_link_leads_to_the_whole_address(text, address):
+    assert re.findall(r'href="([^"]*)"', linked(text, 60)) == [address]
+
+
+def test_chinese_before_a_quote_is_shown():
+    html = page_of([chat_run("a", QUESTION, "灯塔的历史。" * 100 + f" {SOURCE}", WRONG)])
+    assert "灯塔的历史。 <mark>" in html
+
+
+def test_each_sentence_is_marked_where_its_reader_sees_it():
+    report = report_on(long_report())
+    html = marked(report)
+    assert all(tag in html for tag in ("<h2>", "<strong>", "<li>", "<td>"))
+    for index, sentence in enumerate(report.sentences):
+        pieces = re.findall(
+            rf'class="sentence {sentence.support or "plain"}" data-sentence="{index}"[^>]*>([^<]*)', html
+        )
+        assert "".join(pieces) == report.answer[sentence.start : sentence.end].strip("*| ")
+
+
+def test_a_report_from_the_first_release_is_shown_unmarked():
+    report = Report.model_validate_json((Path(__file__).parents[1] / "release/samples/report.json").read_bytes())
+    page, tally = Page(), Tally()
+    tally.add(report)
+    page.add(Run(report.id, ()), report)
+    assert f"<p>{report.answer}</p>" in page.html(tally) and "<mark>" in page.html(tally)
+
+
+@pytest.mark.parametrize(
+    ("steps", "advice"),
+    [
+        ((), "Let the run finish"),
+        ((Step("a", "answer", RIGHT),), "@drift.tool"),
+        ((Step("t", "tool", gap="it was redacted"), Step("a", "answer", RIGHT)), "Record that part in full"),
+        ((Step("a", "answer", "Gulls. " * 80_000),), "Split the task"),
+    ],
+)
+def test_an_unchecked_run_says_what_to_do_next(steps, advice):
+    report = report_on(Run("a", (Step("q", "user", QUESTION), *steps)))
+    assert advice in next_step(report) and advice in str(report)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from drift_otel import readers
 from drift_otel.serve import decode, verdict
 from drift_otel.serve.limits import Limits
 from drift_otel.serve.spool import Spool
@@ -95,3 +96,10 @@ def test_an_unknown_convention_is_logged_once(tmp_path, caplog):
         assert not outcome_of([samples.span(1, 0, 1, 2, {"acme.prompt": "Hi"}, service="shop")], tmp_path).decisions
     (message,) = caplog.messages
     assert "'shop'" in message and "begin with: acme" in message
+
+
+@pytest.mark.parametrize("keep_content", [False, True])
+def test_reports_are_saved_with_their_content_only_on_request(spooled, tmp_path, keep_content):
+    verdict.Verdicts(replace(RUBRIC, out=tmp_path / "out", keep_content=keep_content)).on(spooled(research(WRONG)))
+    (found,) = readers.read([tmp_path / "out"])
+    assert (found.report.decision, bool(found.run.steps)) == ("block", keep_content)

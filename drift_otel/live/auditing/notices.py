@@ -17,6 +17,9 @@ OnReport = Callable[["Report"], object]
 
 def finished(report: "Report", run: Run, *callbacks: OnReport | None) -> None:
     """Hands a run's report to the listeners, and then to the callbacks. One that raises does not stop the next."""
+    if config.settings().keep_content:
+        with Guard("keeping a run's content"):
+            report = report.with_content(run)
     for listener in config.listeners:
         with Guard("calling on_report"):
             listener(report, run)

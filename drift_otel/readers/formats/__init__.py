@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from drift_otel.conversation.values import Json, mapping, sequence
 from drift_otel.errors import InputError
+from drift_otel.model.report import Report
 from drift_otel.model.run import Run
 from drift_otel.readers.records import Record
 from drift_otel.readers.traces.spans import RawSpan
@@ -20,6 +21,12 @@ class Found:
     place: str
     record: Json | None = None
     """The record as it was written, labels and all; None for a trace. It is kept apart so that no judge sees it."""
+    report: Report | None = None
+    """The verdict that it was saved with. If its content was not kept, `run` has no steps."""
+
+    @property
+    def is_report_alone(self) -> bool:
+        return self.report is not None and not self.run.steps
 
 
 _Item = TypeVar("_Item")

@@ -8,7 +8,6 @@ from drift_otel.readers.records import Record
 
 _CODING = "this is a coding agent's transcript, which is out of scope: its claims are about files and commands"
 _BY_KEYS = (
-    ({"schema_version", "decision"}, "this is a report, not a run; audit the log that it was made from"),
     ({"parentUuid", "sessionId"}, _CODING),
     ({"timestamp", "type", "payload"}, _CODING),
     ({"claim", "evidence"}, "these are labelled claims, not runs; `drift-otel eval` reads them"),
