@@ -1,4 +1,4 @@
-"""`python -m benchmarks.page_load PAGE.html`: the seconds until a page of runs answers, in Chromium."""
+"""`python -m benchmarks.page_load PAGE.html [LOADS]`: the seconds until a page of runs answers, in Chromium."""
 
 import statistics
 import sys
@@ -12,6 +12,7 @@ from e2e.browser import launch
 
 def once(browser, page):
     tab = browser.new_page()
+    tab.set_default_timeout(0)
     session = tab.context.new_cdp_session(tab)
     session.send("Performance.enable")
     actions = {
@@ -29,8 +30,8 @@ def once(browser, page):
         action()
         tab.evaluate("new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))")
         seconds[name] = time.perf_counter() - start
-    metrics = session.send("Performance.getMetrics")["metrics"]
-    seconds["processor time of the tab, in all"] = next(m["value"] for m in metrics if m["name"] == "ProcessTime")
+        metrics = {one["name"]: one["value"] for one in session.send("Performance.getMetrics")["metrics"]}
+        seconds[f"  the tab's processor time after '{name}'"] = metrics["ProcessTime"]
     tab.close()
     return seconds
 
@@ -38,7 +39,7 @@ def once(browser, page):
 if __name__ == "__main__":
     with sync_playwright() as playwright:
         chromium, path = launch(playwright), Path(sys.argv[1]).resolve()
-        rounds = [once(chromium, path) for _ in range(3)]
+        rounds = [once(chromium, path) for _ in range(int(sys.argv[2]) if sys.argv[2:] else 5)]
     print(f"{path.stat().st_size / 1e6:.1f} MB; the median of {len(rounds)} loads")
     for step in rounds[0]:
         print(f"{step}: {statistics.median(one[step] for one in rounds):.2f} s")

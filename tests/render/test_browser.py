@@ -44,7 +44,7 @@ def show(browser, tmp_path):
 
 
 def decisions(tab):
-    return tab.locator("nav tbody tr:visible .badge").all_inner_texts()
+    return tab.locator("nav tbody tr:visible .badge").all_text_contents()
 
 
 def press(tab, keys):
