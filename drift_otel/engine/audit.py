@@ -166,7 +166,9 @@ def _graded(case: Case, judge: Judge, drafts: Sequence[Entry], ledger: Ledger) -
     verdicts = iter(seeker.seek(case, judge, [e for e, done in zip(candidates, settled, strict=True) if not done]))
     entries = []
     for index, entry in enumerate(candidates):
-        verdict = entry.verdict if settled[index] else next(verdicts) or entry.verdict
+        verdict = None if settled[index] else next(verdicts)
+        if entry.verdict and verdict in (None, seeker.OUT_OF_TIME):
+            verdict = entry.verdict
         if verdict or entry.role == "guess":
             admitted = ledger.admit(replace(entry, verdict=verdict))
             entries += [admitted] * (index < len(drafts))

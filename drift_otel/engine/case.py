@@ -47,7 +47,7 @@ class Case:
         )
         if step.sets_task:
             self.question = step.output
-        self.evidence.add(step)
+        self.evidence.add(step, self.proceed)
         return step
 
     def task(self, step: Step) -> str:

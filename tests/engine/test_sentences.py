@@ -172,3 +172,9 @@ def test_each_condition_of_the_question_is_a_claim():
         "Orla was formed in 1920.",
         "Orla is run by monks.",
     ]
+
+
+def test_an_audit_that_runs_out_of_time_stops_reading_and_blocks_nothing():
+    case, page = Case(proceed=lambda: False), " ".join(f"Loom {number} weaves linen." for number in range(5000))
+    report = engine.audit(run(asks("What of Tarn?"), tool(page), answers("Loom 4999 weaves linen.")), RULES, case)
+    assert (report.decision, len(case.evidence.passages) < 1000) == ("unchecked", True)

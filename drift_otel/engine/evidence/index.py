@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -36,6 +36,7 @@ SHORTEST_CONTEXT = 1500
 _MOST_CANDIDATES = 400
 """Of the passages that have a term, only so many are found by that term."""
 _LONGEST_ARGUMENTS = 140
+_BETWEEN_PAUSES = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,8 @@ class Evidence:
         self._latest: dict[tuple[str, str], str] = {}
         self._own_words = OwnWords()
 
-    def add(self, step: Step) -> None:
+    def add(self, step: Step, proceed: Callable[[], bool] = lambda: True) -> None:
+        """If `proceed` says that time is up, the rest of the step is a gap."""
         if step.kind == "handoff" and step.gap and pattern("failed").search(step.output[:2000]):
             step = replace(step, kind="tool", input="", error=True, gap="")  # That it failed is all there is to know.
         if step.gap and step.kind != "llm":
@@ -128,7 +130,12 @@ class Evidence:
         origin: Origin = "user" if step.kind == "user" else "result"
         if call and (call.failed or call.effect == "opinion"):
             origin = "failure" if call.failed else "opinion"
-        kept = [self._keep(step, piece, found, origin) for piece, found in self._own_words.evidence_in(step)]
+        kept = []
+        for piece, found in self._own_words.evidence_in(step):
+            if len(self.passages) % _BETWEEN_PAUSES == _BETWEEN_PAUSES - 1 and not proceed():
+                self.gaps.append(replace(step, gap="the audit ran out of time while reading it"))
+                break
+            kept.append(self._keep(step, piece, found, origin))
         if origin in ("result", "opinion"):
             self.has_findings |= bool(kept)
             self.languages.update(language(p.text) for p in kept[:: 1 + len(kept) // 20] if len(p.terms) > 3)
