@@ -9,7 +9,7 @@ CONDA_CREATE = $(or $(CONDA),$(error Install micromamba, mamba or conda, and run
 	--override-channels --channel conda-forge
 README_BLOCKS = sed -n '/^```$(1)$$/,/^```$$/{/^```/!p;}' README.md
 
-.PHONY: demo test lint test-installed test-oldest test-newest soak
+.PHONY: demo test lint test-installed test-oldest test-newest test-frameworks soak
 
 demo: $(VENV)/.product
 	$(BIN)/drift-otel demo
@@ -44,6 +44,12 @@ test-newest: $(VENV)/.matrix .cache/python-$(NEWEST_PYTHON)
 	$(BIN)/uv venv --quiet --allow-existing --python .cache/python-$(NEWEST_PYTHON)/bin/python .venv-newest
 	$(BIN)/uv pip install --quiet --python .venv-newest --editable ".[test]"
 	.venv-newest/bin/pytest
+
+# The agent frameworks, which are slow to install and to import.
+test-frameworks: $(VENV)/.matrix
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-frameworks
+	$(BIN)/uv pip install --quiet --python .venv-frameworks --editable ".[frameworks]"
+	.venv-frameworks/bin/pytest tests/frameworks/test_*.py
 
 soak: $(VENV)/.soak
 	$(BIN)/python -m benchmarks.soak

@@ -5,11 +5,14 @@
 PYTHON is an interpreter that has drift-otel's dependencies and traceloop-sdk, logfire, langfuse and
 openinference-instrumentation; a library that is missing is left out. Each runs in a process of its own, with its
 phone-home off, in rounds that alternate with the bare span. Spans go through a batch processor to an exporter that
-drops them. The audit at the end of a run is not part of a call, and is not counted.
+drops them. Every query differs, and every fourth is on a new subject, which opens a semantic span.
+The audit at the end of a run is not part of a call, and is not counted.
 """
 
 import json
 import os
+import random
+import re
 import statistics
 import subprocess
 import sys
@@ -23,7 +26,6 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, Spa
 
 ROUNDS, CALLS = 40, 100
 NOWHERE = "http://127.0.0.1:9"
-QUERY = ("size and growth of the market for farmed kelp in northern Europe, by country and by year, " * 3)[:200]
 PAGE = (
     "Title: Farmed kelp, a survey (https://example.org/reports/2025/kelp?page=2). The market was worth 48 million "
     "dollars in 2025, the authors say, up from 41 million a year before. Growers along the western coast seed their "
@@ -113,16 +115,31 @@ def openinference(exporter):
     return tracer.tool(search), tracer.agent, provider.force_flush
 
 
-SAME = [QUERY] * CALLS
-UNRELATED = [(f"topic{n} area{n} year{n} " * 12)[:200] for n in range(CALLS)]
-CONTENDERS: dict[str, tuple[Callable, list[str]]] = {
-    "drift-otel, default content": (partial(drift_otel, content="findings"), SAME),
-    "drift-otel, payload scrubbed and on the span": (partial(drift_otel, content="full"), SAME),
-    "the same, and each call opens a semantic span": (partial(drift_otel, content="full"), UNRELATED),
-    "traceloop": (traceloop, SAME),
-    "logfire": (logfire, SAME),
-    "langfuse": (langfuse, SAME),
-    "openinference": (openinference, SAME),
+def queries(rewrites: int) -> Callable[[], list[str]]:
+    """No query is ever repeated. After `rewrites` rewordings of one, the agent turns to a new subject."""
+    words, draw = sorted(set(re.findall(r"[a-z]{4,}", PAGE))), random.Random(0)
+
+    def one_round() -> list[str]:
+        found = []
+        while len(found) < CALLS:
+            subject = draw.sample(words, 20)
+            found += [" ".join([*subject, *draw.sample(words, 20)])[:200] for _ in range(rewrites + 1)]
+        return found[:CALLS]
+
+    return one_round
+
+
+REALISTIC = queries(rewrites=3)
+DEFAULT, FULL = partial(drift_otel, content="findings"), partial(drift_otel, content="full")
+CONTENDERS: dict[str, tuple[Callable, Callable[[], list[str]]]] = {
+    "drift-otel": (DEFAULT, REALISTIC),
+    "drift-otel, one subject throughout": (DEFAULT, queries(rewrites=CALLS)),
+    "drift-otel, a new subject in every call": (DEFAULT, queries(rewrites=0)),
+    "drift-otel, payload scrubbed and on the span": (FULL, REALISTIC),
+    "traceloop": (traceloop, REALISTIC),
+    "logfire": (logfire, REALISTIC),
+    "langfuse": (langfuse, REALISTIC),
+    "openinference": (openinference, REALISTIC),
 }
 
 
@@ -145,10 +162,11 @@ def one_round(queries, tool, parent, flush) -> tuple[float, float]:
 
 
 def measure(name: str) -> list[float]:
-    set_up, queries = CONTENDERS[name]
+    set_up, draw = CONTENDERS[name]
     exporter = Dropped()
     baseline, contender = bare(Dropped()), set_up(exporter)
-    rounds = [(one_round(queries, *baseline), one_round(queries, *contender)) for _ in range(ROUNDS + 3)][3:]
+    drawn = [draw() for _ in range(ROUNDS + 3)]
+    rounds = [(one_round(asked, *baseline), one_round(asked, *contender)) for asked in drawn][3:]
     if exporter.count < ROUNDS * CALLS:
         raise SystemExit(f"{name} exported only {exporter.count} spans")
     rows = [(base[0], own[0], own[0] / base[0], own[1] / base[1]) for base, own in rounds]

@@ -68,6 +68,9 @@ if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt 
     def __getattr__(name):
         for module, names in _MODULES.items():
             if name in names:
+                if name == "agent":  # The frameworks that a decorated agent calls are hooked as its run starts.
+                    watch = import_module(f"{__name__}.integrations").watch_imports
+                    import_module(f"{__name__}.live.agents").before_run.add(watch)
                 value = globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
                 return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

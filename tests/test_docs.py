@@ -24,7 +24,10 @@ def run(page, folder):
     return done.stdout
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES[1:] if program(page)], ids=lambda page: page.name)
+RUN_HERE = [page for page in PAGES[1:] if program(page) and page.name != "frameworks.md"]  # See tests/frameworks.
+
+
+@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_a_pages_examples_run(page, tmp_path):
     run(page, tmp_path)
 

@@ -7,7 +7,15 @@ from typing import Any
 
 import click
 
-_COMMANDS = {"demo": "demo", "audit": "audit", "run": "run", "serve": "serve", "eval": "evaluate", "compare": "compare"}
+_COMMANDS = {
+    "demo": "demo",
+    "audit": "audit",
+    "run": "run",
+    "serve": "serve",
+    "eval": "evaluate",
+    "compare": "compare",
+    "doctor": "doctor",
+}
 
 
 class _Commands(click.Group):

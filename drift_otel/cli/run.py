@@ -17,6 +17,7 @@ from drift_otel.integrations import launch
 if TYPE_CHECKING:
     from drift_otel.gate.policy import Mode
 
+_NOT_GATED = 3
 _PYTHON = re.compile(r"python[\d.]*t?(\.exe)?", re.IGNORECASE)
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
@@ -45,8 +46,11 @@ _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
 def command(gate: "Mode", judge: str, strictness: float, out: Path, program: tuple[str, ...]) -> None:
     """Run an agent without editing it, and check its answers.
 
-    Hooks MiroFlow, MiroThinker, smolagents, OAgents and the openai client, in child processes too.
-    The exit status is the program's.
+    Hooks LangChain, LangGraph, the OpenAI Agents SDK, Pydantic AI, ADK, smolagents, OAgents, MiroFlow, MiroThinker
+    and the openai and anthropic clients, in child processes too.
+
+    The exit status is the program's. If that is 0 and there is a gate, it is 3 when nothing was checked or model
+    calls went past the hooks.
 
     \b
     drift-otel run --gate block -- python main.py
@@ -59,6 +63,8 @@ def command(gate: "Mode", judge: str, strictness: float, out: Path, program: tup
         journal = launch.Journal(Path(folder))
         status = _wait_for(program, launch.environment(settings, journal))
         _summarize(journal, out)
+        if status == 0 and gate != "flag" and (journal.missed() or not journal.decisions()):
+            status = _NOT_GATED
     sys.exit(status if status >= 0 else 128 - status)
 
 
@@ -129,18 +135,23 @@ def _summarize(journal: launch.Journal, out: Path) -> None:
         counts = ", ".join(f"{decisions[d]} {d}" for d in ("pass", "flag", "block", "unchecked") if decisions[d])
         runs = "1 run" if decisions.total() == 1 else f"{decisions.total()} runs"
         click.echo(f"drift-otel: {runs}: {counts}. Reports are in {out}", err=True)
+        if missed := journal.missed():
+            click.secho(f"drift-otel: WARNING: NOT EVERYTHING WAS CHECKED. {_went_past(missed)}", err=True, fg="red")
     else:
         click.secho(f"drift-otel: WARNING: NOTHING WAS CHECKED. {_why_no_run(journal)}", err=True, fg="red", bold=True)
 
 
+def _went_past(causes: list[str]) -> str:
+    return f"Model calls went past the hooks: {'; '.join(causes)}."
+
+
 def _why_no_run(journal: launch.Journal) -> str:
+    if missed := journal.missed():
+        return _went_past(missed)
     if unhooked := journal.unhooked():
         return f"Install drift-otel for {' and '.join(unhooked)}: the hooks run inside the program."
     if hooked := journal.hooked():
         return f"No agent finished a run, though these were hooked: {', '.join(hooked)}."
     if journal.started():
-        return (
-            "The program imported none of MiroFlow, MiroThinker, smolagents, OAgents and openai, "
-            "and finished no @drift.agent."
-        )
+        return "The program imported none of the libraries that are hooked, and finished no @drift.agent."
     return "No Python process loaded the hooks. They need PYTHONPATH, which python -I, -E and -S ignore."

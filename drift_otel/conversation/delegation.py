@@ -11,11 +11,16 @@ from dataclasses import dataclass, replace
 from drift_otel.conversation.messages import principal
 from drift_otel.conversation.values import mapping, parsed, text
 from drift_otel.model.run import Step
+from drift_otel.model.tools import argument_text
 
 UNSEEN_AGENT = "the sub-agent's own steps are not in the record"
 
 _AGENT_TOOL = re.compile(r"agent-|delegate|(?!get|list|find|create|update|transfer).*(?:_agent$|sub_?agent)", re.I)
 _WRITTEN_AGENT = re.compile(r'(?:<server_name>\s*|name"\s*:\s*"|^\s*)(?:agent[-_]|\w*_agent\b)')
+_WORD = re.compile(r"\w+")
+_SHORTEST_MATCH = 20
+"""A shorter text may be inside another by chance."""
+_LONGEST_WRAPPING = 40
 
 
 def is_agent(tool: str, arguments: str = "") -> bool:
@@ -31,6 +36,19 @@ def called(server: str, tool: str) -> str:
 def is_written_call_to_agent(call: str) -> bool:
     """For a call that is known only as flat text."""
     return _WRITTEN_AGENT.search(call) is not None
+
+
+def repeats(result: str, said: str) -> bool:
+    """Whether a tool's result holds a model's words, bare or in any wrapping, such as JSON or a label."""
+    whole, words = (" ".join(_WORD.findall(argument_text(written))) for written in (result, said))
+    is_telling = len(words) >= _SHORTEST_MATCH or len(whole) - len(words) <= _LONGEST_WRAPPING
+    return bool(words) and is_telling and f" {words} " in f" {whole} "
+
+
+def is_mostly(result: str, said: Sequence[str]) -> bool:
+    """Whether models' words make up a result, and are not just a rewritten query that a search repeats."""
+    held = sum(len(words) for words in set(said) if repeats(result, words))
+    return held > 0 and len(result) <= 3 * held + 200
 
 
 def is_agent_loop(roles: Sequence[str]) -> bool:

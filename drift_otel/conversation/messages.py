@@ -186,6 +186,8 @@ def _unknown(what: str, name: str) -> Result:
 def _item(raw: Json) -> Message:
     """An item of the Responses API that is not a message."""
     kind, call_id = text(raw["type"]), text(first(raw, "call_id", "id"))
+    if kind.startswith("tool_search") and not raw.get("call_id"):  # The provider's own search links the two by no id.
+        raw = {**raw, "call_id": (call_id := "tool_search")}
     if kind.endswith("_output"):
         return Message("tool", results=[_result(call_id, first(raw, "output", "result", "tools"))])
     if _NO_CONTENT.search(kind):

@@ -138,6 +138,11 @@ class Writer:
                 span.update_name("Delegate to a sub-agent")
             span.end(max(ends))
 
+    def abandon(self, end: int) -> None:
+        """Ends the semantic spans of a run that gets no report."""
+        for span, _ in self._semantic.values():
+            span.end(end)
+
     def _name(self, span: trace.Span, meaning: "Span", is_first_error: bool, outcome: str) -> None:
         name = meaning.stage if self.content == "none" else _line(meaning.objective, 200)
         fault = (meaning.fault or "harmful").replace("_", " ")

@@ -1,15 +1,17 @@
 """Hooks for agents that cannot be edited. An integration is one module, loaded when the program imports its target.
 
 Each has `install(target)`, which returns the name of what it hooked, or "" if the module is not what it is for.
+Until `instrument` is called, hooks act only inside a decorated agent or for an agent that has an adapter.
 """
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import wrapt
 
@@ -19,21 +21,55 @@ if TYPE_CHECKING:
     from drift_otel.gate.policy import Mode
     from drift_otel.model.report import Report
 
+
+class Library(NamedTuple):
+    name: str
+    distribution: str
+    target: str
+    integration: str
+    oldest: tuple[int, ...]
+    next_major: int
+
+    def version(self) -> str:
+        """Empty if it is not installed."""
+        from importlib import metadata
+
+        return next((found.version for found in metadata.distributions(name=self.distribution)), "")
+
+    def knows(self, version: str) -> bool:
+        return self.oldest <= tuple(map(int, re.findall(r"\d+", version))) < (self.next_major,)
+
+
+LIBRARIES = (
+    Library("openai", "openai", "openai", "clients.openai", (1, 78), 4),
+    Library("anthropic", "anthropic", "anthropic", "clients.anthropic", (2, 25), 3),
+    Library("LangChain", "langchain-core", "langchain_core.tracers.context", "frameworks.langchain", (1, 9), 2),
+    Library("LangGraph", "langgraph", "langgraph.pregel.main", "frameworks.langgraph", (1, 3), 2),
+    Library("OpenAI Agents SDK", "openai-agents", "agents", "frameworks.openai_agents", (0, 28), 1),
+    Library("Pydantic AI", "pydantic-ai-slim", "pydantic_ai", "frameworks.pydantic_ai", (2, 82), 3),
+    Library("Google ADK", "google-adk", "google.adk.runners", "frameworks.adk", (2, 17), 3),
+    Library("smolagents", "smolagents", "smolagents.agents", "frameworks.smolagents", (1, 20), 2),
+)
 _TARGETS = (
+    *((library.target, library.integration) for library in LIBRARIES),
+    ("openai.resources.responses", "clients.openai:install_websockets"),
+    ("openai.resources.beta.responses", "clients.openai:install_websockets"),
     ("src.core.orchestrator", "frameworks.miroflow"),
     ("src.core.orchestrator", "frameworks.mirothinker"),
-    ("smolagents.agents", "frameworks.smolagents"),
     ("oagents.agents", "frameworks.smolagents"),
-    ("openai", "clients.openai"),
 )
 
+everywhere = False
+"""Whether the hooks start runs of their own."""
 on_hooked: list[Callable[[str], object]] = []
+on_missed: list[Callable[[str], object]] = []
+"""Told the cause when something that a model says goes past the hooks."""
 _hooked: list[str] = []
 _out: Path | None = None
 
 
 def instrument(*, gate: "Mode | None" = None, out: str | os.PathLike[str] | None = None) -> list[str]:
-    """Hooks MiroFlow, MiroThinker, smolagents, OAgents and the openai client in this process, now or on import.
+    """Hooks the agent frameworks and model clients in this process, now or on import.
 
     Returns the names of those that are hooked so far. An argument that is not given leaves its setting as it is.
 
@@ -44,16 +80,16 @@ def instrument(*, gate: "Mode | None" = None, out: str | os.PathLike[str] | None
     from drift_otel import config
     from drift_otel.gate.policy import Gate
 
-    global _out
+    global _out, everywhere
     mode = config.default_gate if gate is None else Gate(gate).mode
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)
         _out = Path(out).resolve()
-    config.default_gate = mode
+    config.default_gate, everywhere = mode, True
     if _save not in config.listeners:
         config.listeners.append(_save)
     watch_imports()
-    return list(_hooked)
+    return list(dict.fromkeys(_hooked))
 
 
 @functools.cache
@@ -63,13 +99,20 @@ def watch_imports() -> None:
 
 
 def _install(integration: str, target: ModuleType) -> None:
-    from drift_otel.live.guard import Guard
+    from drift_otel.live.guard import Guard, warn_once
 
-    with Guard(f"hooking {target.__name__}"):
-        if name := import_module(f"{__name__}.{integration}").install(target):
+    module, _, function = integration.partition(":")
+    guard, name = Guard(f"hooking {target.__name__}"), ""
+    with guard:
+        if name := getattr(import_module(f"{__name__}.{module}"), function or "install")(target):
             _hooked.append(name)
             for tell in on_hooked:
                 tell(name)
+        for library in (library for library in LIBRARIES if library.name == name):
+            if (version := library.version()) and not library.knows(version):
+                warn_once(name, f"drift-otel: {name} {version} is not a version that the hooks were tested with.")
+    for tell in on_missed if guard.fault else ():
+        tell(f"{target.__name__} could not be hooked ({guard.fault})")
 
 
 def _save(report: "Report", _: object) -> None:

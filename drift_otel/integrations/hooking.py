@@ -3,15 +3,17 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import wrapt
 
-from drift_otel import forks
+from drift_otel import config, forks, integrations
 from drift_otel.gate.policy import FLAG
 from drift_otel.judges.calls import is_own_call
 from drift_otel.live.agents import Agent
 from drift_otel.live.finalizers import collecting
+from drift_otel.live.guard import warn_once
 from drift_otel.live.recorder import current_agent
 from drift_otel.live.scope import Place, here
 from drift_otel.live.wrappers.agents import Editor, Gatekeeper
@@ -25,19 +27,38 @@ Hook = Callable[[Invocation], Any]
 FRAMEWORK = "framework"
 """In `Agent.notes`: a framework's hooks record this agent's tools, so its prompts are not read for them."""
 
+sending = ContextVar("drift_otel_sending", default=False)
+"""True while a hooked client sends a request that it understands."""
+
 patched: set[tuple[type, str]] = set()
 _patching = threading.Lock()
 
 
-def patch(owner: type, method: str, hook: Hook) -> None:
+def is_wanted() -> bool:
+    return integrations.everywhere or current_agent() is not None
+
+
+def cannot_see(what: str) -> None:
+    """Inside a run that is a gap in the evidence. Outside one, it is refused if there is a gate, and warned of."""
+    if (agent := current_agent()) is not None:
+        agent.record("source", "", name="unseen requests", gap=f"{what} is not read")
+        return
+    for tell in integrations.on_missed:
+        tell(f"{what} is not hooked")
+    if config.default_gate != "flag":
+        raise RuntimeError(f"drift-otel cannot gate {what}. Put @drift.agent round the code that uses it.")
+    warn_once(what, f"drift-otel: {what} is not hooked, so its answers are not checked.")
+
+
+def patch(owner: type, method: str, hook: Hook, always: bool = False) -> None:
     """Sends a method's calls through `hook`, once however often it is asked.
 
-    A judge's own calls go straight on, and so do a finalizer's.
+    A judge's own calls go straight on, and so do a finalizer's. Unless `always`, so do those that are not wanted.
     """
 
     def wrapper(function: Any, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         invocation = Invocation(function, instance, args, kwargs)
-        return invocation() if is_own_call() or collecting() else hook(invocation)
+        return invocation() if is_own_call() or collecting() or not (always or is_wanted()) else hook(invocation)
 
     with forks.postponed(), _patching:
         if (owner, method) not in patched:
@@ -75,6 +96,7 @@ def supervise(
     on_block: "Callable[[Report], Any] | None" = None,
     run_id: str = "",
     editor: Editor | None = None,
+    begun: Agent | None = None,
 ) -> Any:
     """Calls `work(given, feedback="")` as `@drift.agent` would: as a run, or inside one as a sub-agent.
 
@@ -82,7 +104,15 @@ def supervise(
     makes the run `unchecked`. Without `editor`, `gate="edit"` edits only a result that is the answer's text.
     """
     keeper = Gatekeeper(
-        Target(work, name), FLAG, question, answer, on_block, takes_default_gate=True, run_id=run_id, editor=editor
+        Target(work, name),
+        FLAG,
+        question,
+        answer,
+        on_block,
+        takes_default_gate=True,
+        run_id=run_id,
+        editor=editor,
+        begun=begun,
     )
     return keeper(work, None, (given,), {})
 

@@ -3,6 +3,7 @@
 import os
 import time
 import weakref
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,6 +15,7 @@ from drift_otel.export import metrics, providers
 from drift_otel.export.content import fit
 from drift_otel.export.spans import INSTANT, Writer
 from drift_otel.export.steps import ROLE, message
+from drift_otel.gate.feedback import is_feedback
 from drift_otel.gate.policy import Blocked, Gate
 from drift_otel.live import replies
 from drift_otel.live.auditing import notices
@@ -23,10 +25,15 @@ from drift_otel.live.finalizers import CLEANUP, deferred
 from drift_otel.live.guard import EXPORTING
 from drift_otel.live.recording import Recording
 from drift_otel.live.scope import Place, Scope, follow_into_thread_pools, here
+from drift_otel.live.sessions import MEMORY, Session
 from drift_otel.model.run import Step, StepKind
 
 if TYPE_CHECKING:
     from drift_otel.model.report import Report
+
+CONVERSATION = "gen_ai.conversation.id"
+
+before_run: set[Callable[[], object]] = set()
 
 _EXIT_SECONDS = 5
 _unfinished: "weakref.WeakSet[Agent]" = weakref.WeakSet()
@@ -45,6 +52,7 @@ class Agent(Scope):
         gate: Gate,
         on_report: notices.OnReport | None,
         run_id: str,
+        session: Session | None = None,
     ) -> None:
         self.name, self.gate, self.task, self._on_report = name, gate, "", on_report
         self.parent, self._call, self._objective = parent, call, objective
@@ -54,11 +62,14 @@ class Agent(Scope):
         """Until its spans have ended. After an audit, it is open only if its answer was sent back."""
         self.working = True
         self.attempts = 0
+        self.has_tools = False
+        """Whether a hook saw that it, or one of its sub-agents, could call a tool."""
         self.notes: dict[str, Any] = {}
         """For what an integration has to remember about this invocation."""
         self._id = self._editable = ""
+        self.conversation: str = parent.conversation if parent else ""
         with self.recording.guard:
-            self._begin(task, run_id)
+            self._begin(task, run_id, None if parent else session)
 
     @property
     def waits(self) -> bool:
@@ -82,6 +93,11 @@ class Agent(Scope):
                 if sent.role == "system" and sent.text not in known:
                     self.record("user", sent.text.replace(self.task, "") if self.parent else sent.text, name="system")
 
+    def note_tools(self) -> None:
+        self.has_tools = True
+        if self.parent is not None:
+            self.parent.note_tools()
+
     def checkpoint(self, text: str, gap: str = "") -> Pending:
         """Audits an interim result. The agent goes on."""
         return self._audit(Step("", "handoff", text, self.task, self.name, gap=gap), ends=False)
@@ -92,6 +108,7 @@ class Agent(Scope):
         `editable` says that the caller can put other text in the answer's place. Without it, `edit` withholds.
         """
         self._editable = answer if editable and not gap else ""
+        self._remember()
         self.attempts += 1
         self.working = False
         step_id = self._id if self.attempts == 1 else f"{self._id}.attempt{self.attempts}"
@@ -113,6 +130,7 @@ class Agent(Scope):
         """Ends without an answer."""
         if not self._close():
             return
+        self._remember()
         cause = type(error).__qualname__
         with EXPORTING:
             self.span.set_attribute("error.type", fit(cause, 200))
@@ -127,10 +145,38 @@ class Agent(Scope):
                 pending.settle(error.report)
             pending.give_up(f"The run ended with {cause} before it gave an answer.")
 
-    def _begin(self, task: object, run_id: str) -> None:
+    def drop(self) -> None:
+        """Ends with no report, for what turns out to be no agent at all."""
+        if self._close():
+            if self.parent is None:
+                self._remember()
+                self.recording.close()
+                with EXPORTING:
+                    if self.recording.writer:
+                        self.recording.writer.abandon(time.time_ns())
+            self._end_span(None)
+
+    def join(self, session: Session) -> None:
+        """Makes the evidence of the session's earlier turns this run's too. A run joins one session at most."""
+        recording = self.recording
+        if recording.session is None:
+            recording.turn, earlier = MEMORY.recall(session)
+            recording.session, self.conversation = session, fit(str(session.id), 200)
+            with EXPORTING:
+                self.span.set_attribute(CONVERSATION, self.conversation)
+            is_late = "question" in recording.steps  # The last words in the user's role are taken for the question.
+            for step in earlier:
+                self._record(replace(step, name="system") if is_late and step.kind == "user" else step, step.turn)
+
+    def _remember(self) -> None:
+        with self.recording.guard:
+            if self.parent is None and self.recording.session is not None:
+                MEMORY.keep(self.recording.session, self.recording.turn, self.recording.snapshot().steps)
+
+    def _begin(self, task: object, run_id: str, session: Session | None) -> None:
         recording, parent = self.recording, self.parent
-        opening = [] if parent or not replies.is_conversation(task) else _history(task)
-        asked = next((step for step in reversed(opening) if step.kind == "user" and step.name != "system"), None)
+        opening = _history(task) if replies.is_conversation(task) else []
+        asked = next((step for step in reversed(opening) if step.kind == "user" and _asks(step)), None)
         self.task, gap = (asked.output, "") if asked else replies.said(task)
         if parent is not None:
             self.path = recording.path_for(parent.path, self.name)
@@ -142,16 +188,24 @@ class Agent(Scope):
         if parent is not None:
             return
         follow_into_thread_pools()
+        for prepare in before_run:
+            prepare()
         recording.id = run_id or recording.id or os.urandom(16).hex()
+        if session is not None:
+            self.join(session)
+        recalled = {(step.kind, step.name, step.output) for step in recording.steps.values()}
         for step in opening:
-            self._record(replace(step, id="question" if step is asked else ""))
-        if asked is None:
+            is_new = step is asked or (step.kind, step.name, step.output) not in recalled
+            if is_new and (kept := MEMORY.from_history(step, bool(recalled))):
+                self._record(replace(kept, id="question" if step is asked else ""))
+        if asked is None and (self.task or gap or not recalled):  # A turn that resumes another keeps its question.
             self._record(Step("question", "user", self.task, gap=gap))
 
     def _start_span(self, tracer: trace.Tracer, run_id: str) -> None:
         recording, name = self.recording, fit(self.name, 200)
         known = {ROLE: "agent", "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
         known |= {"drift.agent": fit(self.path, 500), "drift.gate": self.gate.mode}
+        known |= {CONVERSATION: self.conversation} if self.conversation else {}
         above = (self._call or self.parent).span if self.parent else trace.get_current_span()
         self.span = tracer.start_span(f"invoke_agent {name}", trace.set_span_in_context(above), attributes=known)
         if self.parent is None:
@@ -163,7 +217,7 @@ class Agent(Scope):
         if recording.telemetry.full:
             self.span.set_attribute("gen_ai.input.messages", message("user", self.task, recording.telemetry.limit // 2))
 
-    def _record(self, step: Step) -> Step | None:
+    def _record(self, step: Step, turn: int | None = None) -> Step | None:
         recording, now, objective = self.recording, time.time_ns(), here.get().objective
         start = step.start_ns or now - INSTANT
         if step.kind in ("handoff", "answer"):
@@ -175,7 +229,8 @@ class Agent(Scope):
                 span = recording.writer.start(_title(step, recording.settings.content), parent, start, _known(step))
         span_id = recording.id_for(span)
         step = replace(step, id=step.id or span_id, agent=self.path, objective=objective, span=semantic)
-        kept = recording.add(replace(step, start_ns=start, end_ns=now), span, span_id)
+        turn = recording.turn if turn is None else turn
+        kept = recording.add(replace(step, start_ns=start, end_ns=now, turn=turn), span, span_id)
         with EXPORTING:
             span.end(now)
         return kept
@@ -271,6 +326,10 @@ def _history(conversation: object) -> list[Step]:
 
     reader = Conversation()
     return [step for index, sent in enumerate(replies.read(conversation)) for step in reader.take(str(index), sent)]
+
+
+def _asks(step: Step) -> bool:
+    return step.name != "system" and not is_feedback(step.output)
 
 
 def _title(step: Step, content: str) -> str:

@@ -2,23 +2,28 @@
 
 import time
 from functools import lru_cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from opentelemetry import trace
 
 from drift_otel import config
+from drift_otel.conversation import delegation
 from drift_otel.export.content import fit, fit_json
 from drift_otel.export.steps import ROLE, attributes_of
 from drift_otel.judges.calls import is_own_call
 from drift_otel.live import replies
-from drift_otel.live.agents import Agent
+from drift_otel.live.agents import CONVERSATION, Agent
 from drift_otel.live.capture import capture
 from drift_otel.live.finalizers import deferred
 from drift_otel.live.guard import EXPORTING, Guard, warn_once
 from drift_otel.live.recording import MOST_CHARACTERS, Telemetry
 from drift_otel.live.scope import Place, Scope, here
+from drift_otel.live.sessions import MEMORY
 from drift_otel.model.run import Step
 from drift_otel.model.tools import purpose
+
+if TYPE_CHECKING:
+    from drift_otel.conversation.messages import Message
 
 _OUTSIDE = Guard("recording a call")
 _UNCLAIMED = (
@@ -31,8 +36,14 @@ class Call(Scope):
     """Starts when it is made. No method raises."""
 
     open = True
-    heard = ""
-    """What a model last said during this call."""
+    prompt: "list[Message] | None" = None
+    """A model call's messages, if a framework's callback has read them."""
+    has_tools = False
+    """Whether that model was offered any."""
+    is_announced = False
+    """Whether a framework's callback started it. A decorator on the same tool knows more, and records the step."""
+    _inner: tuple[tuple[str, str], ...] = ()
+    """The names and results of the tool calls inside one that was announced."""
     _semantic = ""
     _reply: replies.Reply | None = None
     _items: list[str] | None = None
@@ -51,11 +62,11 @@ class Call(Scope):
         messages: object,
     ) -> None:
         self.kind, self.name, self.arguments, self._opinion = kind, name, arguments, opinion
-        self.agent, self._outer, self._objective = agent, outer, objective
+        self.agent, self.outer, self._objective = agent, outer, objective
         self.guard: Guard = self.agent.recording.guard if self.agent else _OUTSIDE
         self._start = time.time_ns()
         with self.guard:
-            if self._repeats(self._outer) or is_own_call():
+            if self._repeats(outer) or is_own_call():
                 self.open = False
             else:
                 self._begin(messages)
@@ -94,7 +105,7 @@ class Call(Scope):
 
     def _repeats(self, outer: "Call | None") -> bool:
         """Whether this is the call in progress, seen again through a second wrapper."""
-        if outer is None or outer.kind != self.kind:
+        if outer is None or outer.kind != self.kind or (outer.is_announced and self.kind == "tool"):
             return False
         return self.kind == "llm" or (outer.name, outer.arguments) == (self.name, self.arguments)
 
@@ -106,8 +117,8 @@ class Call(Scope):
         if agent is None:
             if self.kind == "tool":
                 warn_once(_UNCLAIMED, _UNCLAIMED.format(name=fit(self.name, 200)))
-        elif self.kind == "llm" and self._outer is not None:
-            parent = self._outer.span  # A tool's own use of a model is not the agent speaking.
+        elif self.kind == "llm" and self.outer is not None:
+            parent = self.outer.span  # A tool's own use of a model is not the agent speaking.
         else:
             if self.kind == "llm":
                 agent.note_prompt(messages)
@@ -122,6 +133,8 @@ class Call(Scope):
             span = self.span = self._telemetry.tracer.start_span(
                 title, within, kind, attributes, start_time=self._start
             )
+            if agent is not None and agent.conversation:
+                span.set_attribute(CONVERSATION, agent.conversation)
             if messages is not None and self._telemetry.full and span.is_recording():
                 sent = [replies.in_parts(message) for message in replies.read(messages)]
                 span.set_attribute("gen_ai.input.messages", fit_json(sent, self._telemetry.limit // 2))
@@ -162,16 +175,24 @@ class Call(Scope):
 
     def _keep(self, text: str, error: bool, gap: str, end: int) -> None:
         agent, opinion = self.agent, self._opinion
+        if self.outer is not None and self.outer.is_announced and self.kind == "tool":
+            self.outer._inner += ((self.name, text),)
+            self.outer.reports += self.reports
+            self.outer.heard += (text,) if opinion else ()
+        if self._inner and not self.reports and any(name == self.name or same == text for name, same in self._inner):
+            return
         if self.reports:
-            if any(report in text or text in report for report in self.reports if report):
+            if any(text in report or delegation.repeats(text, report) for report in self.reports if report):
+                MEMORY.note_report(self.name, text)
                 if agent is not None and agent.recording.writer is not None:
                     agent.recording.writer.delegations[self._semantic] = end
                 return  # The sub-agent's handoff is the step.
             opinion = True if opinion is None else opinion  # It may be the report in other words.
-        if self.kind == "llm" and self._outer is not None:
-            self._outer.heard = text
-        elif opinion is None and text and text == self.heard and purpose(self.name) != "read":
-            opinion = True  # A tool that reads a page through a model gives an extract. This one only asked it.
+        if self.kind == "llm" and self.outer is not None:
+            self.outer.heard += (text,)
+        elif opinion is None and self.heard and purpose(self.name) != "read":
+            # A tool that reads a page through a model gives an extract. This one only asked it.
+            opinion = delegation.is_mostly(text, self.heard) or None
         span_id = agent.recording.id_for(self.span) if agent else ""
         step = Step(
             id=span_id,
@@ -187,8 +208,9 @@ class Call(Scope):
             span=self._semantic,
             start_ns=self._start,
             end_ns=end,
+            turn=agent.recording.turn if agent else 0,
         )
-        if agent is not None and (self.kind == "tool" or self._outer is None):
+        if agent is not None and (self.kind == "tool" or self.outer is None):
             agent.recording.streams.pop(self.end, None)
             agent.recording.add(step, self.span, span_id)
         elif self._telemetry.full and self.span.is_recording():

@@ -12,6 +12,7 @@ from drift_otel.live.auditing.pending import Pending
 from drift_otel.live.calls import Call
 from drift_otel.live.finalizers import CLEANUP, collecting
 from drift_otel.live.scope import Place, Scope, here
+from drift_otel.live.sessions import Session
 
 MOST_OPEN = 50_000
 """Ids that have started and not ended. Past it the oldest fails, since its end may never be reported."""
@@ -51,10 +52,11 @@ class Recorder:
         gate: Gate = FLAG,
         on_report: OnReport | None = None,
         run_id: str = "",
+        session: Session | None = None,
     ) -> Agent:
-        """A run, or inside one a sub-agent."""
+        """A run, or inside one a sub-agent. Only a run joins its `session`."""
         place = self._place(parent_id)
-        agent = Agent(name, task, _agent_at(place), _call_at(place), place.objective, gate, on_report, run_id)
+        agent = Agent(name, task, _agent_at(place), _call_at(place), place.objective, gate, on_report, run_id, session)
         if id is not None:
             self._keep(id, agent.place(), agent)
         return agent
@@ -82,14 +84,19 @@ class Recorder:
 
     def end(self, id: Hashable, result: object = None) -> Pending | None:
         """For an agent, gives the audit of its answer. The caller may wait for it, and ask the gate what to do."""
-        scope = self._take(id)
+        scope = self.take(id)
         if isinstance(scope, Call):
             scope.end(result)
         return scope.end_with(result) if isinstance(scope, Agent) else None
 
     def fail(self, id: Hashable, error: BaseException) -> None:
-        if (scope := self._take(id)) is not None:
+        if (scope := self.take(id)) is not None:
             scope.fail(error)
+
+    def take(self, id: Hashable) -> Scope | None:
+        """Forgets an id, and leaves it to the caller to end what it named."""
+        with self._lock:
+            return self._open.pop(id, (None, None))[1]
 
     def _place(self, id: Hashable) -> Place:
         CLEANUP.start()
@@ -101,10 +108,6 @@ class Recorder:
             self._open[id] = place, scope
             oldest = next(iter(self._open)) if len(self._open) > MOST_OPEN else None
         self.fail(oldest, TimeoutError())
-
-    def _take(self, id: Hashable) -> Scope | None:
-        with self._lock:
-            return self._open.pop(id, (None, None))[1]
 
 
 RECORDER = Recorder()
@@ -119,4 +122,7 @@ def _agent_at(place: Place) -> Agent | None:
 
 
 def _call_at(place: Place) -> Call | None:
-    return place.call if isinstance(place.call, Call) and place.call.open else None
+    call = place.call
+    while isinstance(call, Call) and not call.open:
+        call = call.outer
+    return call if isinstance(call, Call) else None

@@ -17,6 +17,7 @@ from drift_otel.export import steps as step_format
 from drift_otel.export.spans import Writer
 from drift_otel.live import agent_model
 from drift_otel.live.guard import EXPORTING, Guard
+from drift_otel.live.sessions import Session
 from drift_otel.model.run import Run, Step, StepKind
 
 if TYPE_CHECKING:
@@ -61,6 +62,10 @@ class Recording:
         if self.settings.judge.name in ("agent", "cascade:agent"):
             with self.guard:
                 agent_model.watch()
+        self.session: Session | None = None
+        self.turn = 0
+        self.call_ids: set[str] = set()
+        """Of the tool calls that a framework's callbacks announced."""
         self._segmenter = Segmenter()
         self._characters = 0
         self._paths: Counter[str] = Counter()

@@ -1,5 +1,6 @@
 """What was sent to a model and what it said, whole or a chunk at a time."""
 
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from drift_otel.live.capture import as_data, capture
 if TYPE_CHECKING:
     from drift_otel.conversation.messages import Message
 
+_HOSTED = re.compile(r"(?:server|mcp)_tool_use|(?!function|custom_tool)\w+_call")
+_ANSWERS = ("answer", "final_answer", "final_output", "structured_response")
 _CLIENT_METHODS = (
     ("openai", "OpenAI", "request"),
     ("openai.resources.chat.completions", "Completions", "create"),
@@ -45,14 +48,28 @@ class Reply:
         elif kind in ("response.output_text.delta", "response.refusal.delta", "content_block_delta"):
             delta = _get(value, "delta")
             self.pieces.append(delta if isinstance(delta, str) else _get(delta, "text") or "")
+        elif kind in ("response.output_item.added", "content_block_start"):
+            self._take_item(_get(value, "item") or _get(value, "content_block"))
         elif _get(value, "object") == "response":
-            self.pieces += [_words(item) for item in _get(value, "output") or () if _get(item, "type") == "message"]
+            for item in _get(value, "output") or ():
+                self._take_item(item)
+                self.pieces += [_words(item)] if _get(item, "type") == "message" else []
+        elif parts := _get(content := _get(value, "content") or value, "parts"):  # Gemini's content, or ADK's event.
+            said = [_get(part, "text") for part in parts if not _get(part, "thought")]
+            if _get(content, "role") not in ("model", "user"):
+                return False
+            self.pieces += [] if _get(value, "partial") else [text for text in said if isinstance(text, str)]
         elif _get(value, "role") == "assistant" or kind in ("ai", "AIMessageChunk"):
             self.pieces.append(_words(value))
         elif not (isinstance(kind, str) and kind.startswith(("response.", "content", "message_", "tool_calls."))):
             return False
         self._note(_get(value, "response") or value)
         return True
+
+    def _take_item(self, item: object) -> None:
+        """What a model wrote before a tool that the provider ran is no part of its answer."""
+        if _HOSTED.fullmatch(str(_get(item, "type"))):
+            self.pieces.clear()
 
     def _note(self, response: object) -> None:
         usage = _get(response, "usage")
@@ -69,6 +86,25 @@ def said(value: object) -> tuple[str, str]:
     """The text of a model's response or of any other value, and the gap in it."""
     reply = Reply()
     return (reply.text, "") if reply.take(value) else capture(value)
+
+
+def answer_in(result: Any) -> object:
+    """The answer in what an agent returned: a framework's result, a graph's state, a history, or a record."""
+    if type(result).__name__ in ("AgentRunResult", "GraphOutput"):
+        result = named_field(result, ("output", "value"))
+    if (named := named_field(result, _ANSWERS)) is not result:
+        return named
+    history = named_field(result, ("messages",))
+    if is_conversation(history) and (last := read(history[-1:])):
+        return last[0].text or "\n".join(returned.text for returned in last[0].results)
+    is_events = isinstance(history, list) and history and hasattr(history[-1], "is_final_response")
+    return history[-1] if is_events else result
+
+
+def named_field(value: object, names: tuple[str, ...]) -> Any:
+    """The field of a dict or a record that has one of the names, or else the whole value."""
+    fields = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
+    return next((fields[name] for name in names if fields.get(name) is not None), value)
 
 
 def is_conversation(value: object) -> bool:

@@ -34,6 +34,8 @@ class Scope:
     span: trace.Span = trace.INVALID_SPAN
     reports: tuple[str, ...] = ()
     """What sub-agents reported during a call."""
+    heard: tuple[str, ...] = ()
+    """What models said during a call."""
     _suspended: tuple[Place, context.Context] | None = None
     _tokens: tuple[Token[Place], Any] | None = None
 

@@ -40,11 +40,17 @@ def seen(monkeypatch):
     monkeypatch.setattr(guard, "_said", set())
     monkeypatch.setattr(integrations, "_out", None)
     monkeypatch.setattr(integrations, "_hooked", [])
+    monkeypatch.setattr(integrations, "everywhere", False)
+    unhook()
     config.reset()
     drift.configure("rules", tracer_provider=provider, on_report=found.reports.append)
     yield found
     drift.flush()
     config.reset()
+    unhook()
+
+
+def unhook():
     while hooking.patched:
         owner, method = hooking.patched.pop()
         setattr(owner, method, vars(owner)[method].__wrapped__)

@@ -1,7 +1,8 @@
-"""An OpenAI-compatible server on loopback that gives scripted replies, whole or streamed."""
+"""A server on loopback with the OpenAI and Anthropic APIs, which gives scripted replies, whole or streamed."""
 
 import gzip
 import json
+import threading
 
 from tests import loopback
 
@@ -9,11 +10,12 @@ USAGE = {"prompt_tokens": 11, "completion_tokens": 7, "total_tokens": 18}
 
 
 class Endpoint(loopback.Server):
-    """A reply is a text, a `(tool, arguments)` call, an HTTP status, or for Responses a list of output items."""
+    """A reply is a text, a `(tool, arguments)` call, an HTTP status, or a list of calls, output items or blocks."""
 
     def __init__(self):
         super().__init__(_Handler)
         self.url = f"{self.address}/v1"
+        self.lock = threading.Lock()
         self.reset()
 
     def reset(self):
@@ -24,14 +26,17 @@ class Endpoint(loopback.Server):
 class _Handler(loopback.QuietHandler):
     def do_POST(self):
         request = json.loads(self.body())
-        self.server.requests.append(request)
-        reply, number = self.server.reply_to(request), len(self.server.requests)
+        with self.server.lock:
+            self.server.requests.append(request)
+            number = len(self.server.requests)
+        reply = self.server.reply_to(request)
         if isinstance(reply, int):
             return self._send(reply, "application/json", '{"error": {"message": "refused"}}')
-        whole, events = (_chat if "messages" in request else _response)(reply, number)
+        speak = _message if "/messages" in self.path else _chat if "messages" in request else _response
+        whole, events = speak(reply, number)
         if not request.get("stream"):
             return self._send(200, "application/json", json.dumps(whole))
-        return self._send(200, "text/event-stream", "".join(f"data: {event}\n\n" for event in events))
+        return self._send(200, "text/event-stream", "".join(map(_event, events)))
 
     def _send(self, status, kind, body):
         data = gzip.compress(body.encode()) if self.server.compress else body.encode()
@@ -44,18 +49,52 @@ class _Handler(loopback.QuietHandler):
         self.wfile.write(data)
 
 
+def _event(data):
+    return f"event: {data['type']}\ndata: {json.dumps(data)}\n\n" if isinstance(data, dict) else f"data: {data}\n\n"
+
+
+def _message(reply, number):
+    blocks = [
+        {"type": "text", "text": one}
+        if isinstance(one, str)
+        else {"type": "tool_use", "id": f"call-{number}-{n}", "name": one[0], "input": one[1]}
+        if isinstance(one, tuple)
+        else one
+        for n, one in enumerate(reply if isinstance(reply, list) else [reply])
+    ]
+    head = {"id": f"message-{number}", "type": "message", "role": "assistant", "model": "scripted"}
+    head["usage"] = {"input_tokens": 11, "output_tokens": 7}
+    stop = {"stop_reason": "tool_use" if blocks[-1]["type"] == "tool_use" else "end_turn"}
+    events = [{"type": "message_start", "message": {**head, "content": []}}]
+    for index, block in enumerate(blocks):
+        opening, deltas = block, []
+        if "text" in block:
+            opening = {**block, "text": ""}
+            deltas = [{"type": "text_delta", "text": piece} for piece in (block["text"][:9], block["text"][9:])]
+        elif "input" in block:
+            opening = {**block, "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+        events.append({"type": "content_block_start", "index": index, "content_block": opening})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    events += [{"type": "message_delta", "delta": stop, "usage": {"output_tokens": 7}}, {"type": "message_stop"}]
+    return {**head, **stop, "content": blocks}, events
+
+
 def _chat(reply, number):
     head = {"id": f"chat-{number}", "created": 1, "model": "scripted"}
     if isinstance(reply, str):
         message, reason = {"role": "assistant", "content": reply}, "stop"
         deltas = [{"role": "assistant", "content": reply[:9]}, {"content": reply[9:]}]
     else:
-        sent = json.dumps(reply[1])
-        call = {"id": f"call-{number}", "type": "function", "function": {"name": reply[0], "arguments": sent}}
-        message, reason = {"role": "assistant", "content": None, "tool_calls": [call]}, "tool_calls"
-        opening = {**call, "index": 0, "function": {"name": reply[0], "arguments": sent[:5]}}
-        rest = {"index": 0, "function": {"arguments": sent[5:]}}
-        deltas = [{"role": "assistant", "tool_calls": [opening]}, {"tool_calls": [rest]}]
+        calls, deltas = [], []
+        for index, (name, given) in enumerate(reply if isinstance(reply, list) else [reply]):
+            sent, call = json.dumps(given), {"id": f"call-{number}-{index}", "type": "function"}
+            calls.append({**call, "function": {"name": name, "arguments": sent}})
+            opening = {**call, "index": index, "function": {"name": name, "arguments": sent[:5]}}
+            rest = {"index": index, "function": {"arguments": sent[5:]}}
+            deltas += [{"role": "assistant", "tool_calls": [opening]}, {"tool_calls": [rest]}]
+        message, reason = {"role": "assistant", "content": None, "tool_calls": calls}, "tool_calls"
     chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
     chunks += [{"choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": USAGE}]
     events = [json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]

@@ -300,3 +300,72 @@ def test_a_fault_of_ours_never_reaches_the_program(seen, client, endpoint, monke
     with pytest.raises(drift.Blocked):
         ask(QUESTION)
     assert (seen.decisions, len(endpoint.requests)) == (["unchecked", "unchecked"], 2)
+
+
+SEARCHED = [
+    ASKED,
+    {"type": "function_call", "call_id": "1", "name": "search", "arguments": "{}"},
+    {"type": "function_call_output", "call_id": "1", "output": PAGE},
+]
+OFFERED = {"model": "m", "input": SEARCHED, "tools": [{"type": "function", **FUNCTION}]}
+HOSTED = {
+    "shell": [
+        {"type": "shell_call", "id": "a", "call_id": "2", "action": {"commands": ["ls"]}},
+        {"type": "shell_call_output", "id": "b", "call_id": "2", "output": [{"stdout": "notes.txt"}]},
+    ],
+    "tool search": [
+        {"type": "tool_search_call", "id": "a", "call_id": None, "execution": "server", "arguments": {}},
+        {"type": "tool_search_output", "id": "b", "call_id": None, "execution": "server", "tools": []},
+    ],
+    "stored prompt": [{"type": "file_search_call", "id": "a", "queries": ["Orlen"], "results": [{"text": PAGE}]}],
+    "beta": [],
+}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("way", HOSTED)
+def test_each_way_to_a_response_is_gated(seen, client, endpoint, way, stream):
+    if way == "beta" and not hasattr(client.beta, "responses"):
+        pytest.skip("this openai has no beta.responses")
+    create = (client.beta if way == "beta" else client).responses.create
+    stored = {"model": "m", "input": QUESTION, "extra_body": {"prompt": {"id": "stored"}}}
+    request = {**(stored if way == "stored prompt" else OFFERED), "stream": stream}
+    endpoint.replies = [
+        [said("Let me check the year 1066."), *HOSTED[way], said(a)][way == "beta" :] for a in (GOOD, BAD)
+    ]
+    drift.instrument(gate="block")
+    create(**request)
+    with pytest.raises(drift.Blocked):
+        create(**request)
+    assert [(report.decision, report.answer) for report in seen.reports] == [("pass", GOOD), ("block", BAD)]
+    assert [step for step in seen.steps("tool") if step.gap] == []
+
+
+def test_typed_output_through_a_tool_is_the_answer(seen, client, endpoint):
+    endpoint.replies = [("final_result", {"answer": BAD})]
+    drift.instrument(gate="block")
+    with pytest.raises(drift.Blocked):
+        client.chat.completions.create(**after_search())
+    assert seen.reports[0].answer == BAD
+
+
+@pytest.mark.parametrize("way", ["WebSocket", "background"])
+def test_what_cannot_be_seen_is_warned_of_or_refused(seen, client, endpoint, caplog, way):
+    def ask(question=QUESTION):
+        if way == "background":
+            client.responses.create(**OFFERED, extra_body={"background": True})
+        else:
+            client.responses.connect()  # It connects only when it is entered.
+        return "Its lamp burned 310 litres of oil a year."
+
+    if way == "WebSocket" and not hasattr(client.responses, "connect"):
+        pytest.skip("this openai has no WebSocket mode")
+    endpoint.reply_to = lambda _: []
+    drift.instrument()
+    ask()
+    assert way in caplog.text
+    drift.instrument(gate="block")
+    with pytest.raises(RuntimeError, match=f"cannot gate .*{way}"):
+        ask()
+    with pytest.raises(drift.Blocked, match=f"unchecked.*{way}"):
+        drift.agent(ask)(QUESTION)

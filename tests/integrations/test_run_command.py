@@ -10,12 +10,14 @@ import pytest
 from click.testing import CliRunner
 
 import drift_otel as drift
+from drift_otel import integrations
 from drift_otel.cli import main
 from drift_otel.integrations import saving
 from tests.integrations.facts import BAD, GOOD, PAGE, QUESTION
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and a shell")
 ROOT = Path(__file__).parents[2]
+UNTESTED = "hooked, but not tested with this version"
 
 TASKS = f"""
 import asyncio, multiprocessing, os, sys
@@ -148,3 +150,38 @@ def test_any_id_gives_a_file_of_its_own_inside_the_folder(tmp_path):
     for run_id in ("same", "same", "../up", "a/b\\c\0", "", "长" * 500):
         saving.save(drift.Report(id=run_id, judge="rules", decision="pass", reason=""), tmp_path / "out")
     assert len(list((tmp_path / "out").glob("*.json"))) == len([p for p in tmp_path.rglob("*") if p.is_file()]) == 6
+
+
+@pytest.mark.parametrize(("gate", "status"), [("flag", 0), ("block", 3)])
+def test_a_gate_that_checked_nothing_fails(run, gate, status):
+    done = run("--gate", gate, sys.executable, "-c", "")
+    assert (done.returncode, "NOTHING WAS CHECKED" in done.stderr) == (status, True)
+
+
+@pytest.mark.parametrize(("where", "status"), [("ask()", 3), ("", 0)], ids=["outside a run", "only inside one"])
+def test_model_calls_that_go_past_the_hooks_fail_a_gate(run, endpoint, where, status):
+    endpoint.reply_to = lambda _: GOOD
+    program = f"""
+import urllib.request, drift_otel as drift
+def ask():
+    urllib.request.urlopen("{endpoint.url}/chat/completions?key=hidden", b'{{"messages": []}}').close()
+drift.agent(lambda question: ask() or drift.evidence({PAGE!r}) or {GOOD!r})({QUESTION!r})
+{where}
+"""
+    done = run("--gate", "block", sys.executable, "-c", program)
+    assert (done.returncode, "1 run: 1 pass" in done.stderr, "hidden" in done.stderr) == (status, True, False)
+    assert ("a request to /chat/completions was sent through http.client" in done.stderr) == bool(status)
+
+
+def test_doctor_lists_what_is_hooked_and_an_unknown_version_is_only_a_warning(seen, monkeypatch, caplog):
+    monkeypatch.setattr(integrations.Library, "version", lambda self: "99.0rc1" * (self.name == "openai"))
+    done = CliRunner().invoke(main, ["doctor"])
+    assert (done.exit_code, done.stdout.split("\n")[0].split(None, 2)) == (0, ["openai", "99.0rc1", UNTESTED])
+    assert "openai 99.0rc1 is not a version" in caplog.text
+
+
+def test_doctor_fails_if_a_library_cannot_be_hooked(seen, monkeypatch):
+    monkeypatch.setattr(integrations.Library, "version", lambda self: "2.0" * (self.name == "openai"))
+    monkeypatch.delattr("openai.OpenAI")
+    done = CliRunner().invoke(main, ["doctor"])
+    assert (done.exit_code, "NOT HOOKED" in done.stdout) == (1, True)

@@ -1,4 +1,4 @@
-"""One request to an OpenAI-compatible endpoint and its reply, as a conversation."""
+"""One request to a model's endpoint and its reply, as a conversation."""
 
 import os
 import threading
@@ -65,22 +65,30 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_memory.clear)
 
 
-class Exchange:
-    """Chat Completions sends the whole conversation each time. Responses may send only what is new."""
+def asks_for_tool(reply: list[Message]) -> bool:
+    """Whether a call in it is left for the program to run. Those that the provider ran come with their results."""
+    calls = sum(call.name not in messages.ANSWERING for message in reply for call in message.calls)
+    return calls > sum(bool(result.call_id) for message in reply for result in message.results)
 
-    def __init__(self, body: Json) -> None:
-        self.body = body
+
+class Exchange:
+    """Chat Completions and Messages send the whole conversation each time. Responses may send only what is new."""
+
+    def __init__(self, body: Json, provider: str = "openai") -> None:
+        self.body, self._provider = body, provider
+        self._tools = sequence(body.get("tools") or body.get("functions"))
         self.model = text(body.get("model"))
         self._field = "messages" if "messages" in body else "input"
         sent = body.get(self._field)
         self._items = [{"role": "user", "content": sent}] if isinstance(sent, str) else sequence(as_data(sent))
-        self._system = [{"role": "system", "content": body["instructions"]}] if body.get("instructions") else []
+        self._system = messages.instructions(body)
         self._thread = text(mapping(body.get("conversation")).get("id") or body.get("conversation"))
         latest = _memory.get(self._thread)
         self._follows = text(body.get("previous_response_id")) or (latest.follows if latest else self._thread)
         self._new = messages.readable(self._items)
         self.history = [*messages.readable(self._system), *_memory.up_to(self._follows), *self._new]
         self.reply: list[Message] = []
+        self._is_paused = False
 
     @property
     def sent(self) -> list[object]:
@@ -88,10 +96,16 @@ class Exchange:
 
     @property
     def uses_tools(self) -> bool:
-        offered = any(self.body.get(name) for name in ("tools", "functions")) or "web_search_options" in self.body
-        return offered or any(message.results for message in self.history if message is not _FORGOTTEN)
+        offered = self._tools or self.body.get("mcp_servers") or "web_search_options" in self.body
+        return bool(offered) or any(m.results for m in (*self.history, *self.reply) if m is not _FORGOTTEN)
+
+    @property
+    def tool_names(self) -> list[object]:
+        return [mapping(tool.get("function") or tool).get("name") for tool in map(mapping, self._tools)]
 
     def take(self, response: Json) -> None:
+        self._tools = self._tools or sequence(response.get("tools"))  # Those of a stored prompt.
+        self._is_paused = response.get("stop_reason") == "pause_turn"
         self.reply = messages.readable(messages.replies(response))
         if "web_search_options" in self.body:
             hosted = Result("", "", "web_search", gap=messages.HOSTED)
@@ -105,7 +119,7 @@ class Exchange:
         """The conversation so far. It ends with an answer if the model has replied and asks for no tool."""
         listed = ((str(index), message) for index, message in enumerate([*self.history, *self.reply]))
         steps = chat.Conversation().whole(listed)
-        asks = any(call.name != "final_answer" and not m.results for m in self.reply for call in m.calls)
+        asks = self._is_paused or asks_for_tool(self.reply)
         if steps and steps[-1].kind == "answer" and (asks or not self.reply or not steps[-1].output.strip()):
             steps[-1] = replace(steps[-1], kind="llm")
         return steps
@@ -114,6 +128,7 @@ class Exchange:
         """The body of a request for a better answer. The program runs the tools, so this one may call none."""
         added = [{"role": "assistant", "content": answer}, {"role": "user", "content": feedback}]
         turns = added[1:] if self._thread else [*self._items, *added]  # A conversation already holds the rest.
-        choice = {"tool_choice": "none"} if self.body.get("tools") else {}
+        none = {"type": "none"} if self._provider == "anthropic" else "none"
+        choice = {"tool_choice": none} if self._tools and not self.body.get("functions") else {}
         choice |= {"function_call": "none"} if self.body.get("functions") else {}
         return {**self.body, self._field: turns, **choice}

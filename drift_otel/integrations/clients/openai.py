@@ -1,237 +1,28 @@
-"""The openai client: Chat Completions and Responses.
+"""The openai client: Chat Completions and Responses."""
 
-The hook is on the client's `request`, which `create`, `parse`, `stream` and the raw responses all go through.
-Inside an agent, a request is one of its steps. Outside any, a conversation with tools is a run, and the reply that
-asks for no tool is its answer.
-"""
-
-import copy
-import sys
-from collections import deque
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any
 
-from drift_otel import config
-from drift_otel.conversation.values import Json, mapping
 from drift_otel.integrations import hooking
-from drift_otel.integrations.clients import results, rewriting, wire
-from drift_otel.integrations.clients.exchange import Exchange
-from drift_otel.live.agents import Agent
-from drift_otel.live.auditing.pending import Pending
-from drift_otel.live.calls import Call
-from drift_otel.live.capture import as_data
-from drift_otel.live.finalizers import CLEANUP, deferred
-from drift_otel.live.guard import Guard
-from drift_otel.live.recorder import RECORDER, current_agent, current_call
-from drift_otel.live.scope import NOWHERE
+from drift_otel.integrations.clients.request import Client
 from drift_otel.live.wrappers.functions import Invocation
-from drift_otel.model.run import Run, Step
 
-_NAME = "openai"
-_SHORTEST_REPORT = 40
-
-_answers: deque[int] = deque(maxlen=4096)
-"""Hashes of recent answers. One that comes back as a tool's result is a sub-agent's report, and no proof."""
+_CLIENT = Client("openai", ("/chat/completions", "/responses"))
 
 
 def install(target: ModuleType) -> str:
-    hooking.patch(target.OpenAI, "request", _request)
-    hooking.patch(target.AsyncOpenAI, "request", _request_async)
-    return _NAME
+    hooking.patch(target.OpenAI, "request", _CLIENT.request)
+    hooking.patch(target.AsyncOpenAI, "request", _CLIENT.request_async)
+    return _CLIENT.name
 
 
-def _request(invocation: Invocation) -> Any:
-    request = _Request(invocation)
-    if not request.is_watched:
-        return invocation()
-    request.send()
-    if request.is_answer:
-        request.supervise(_attempt)
-    return request.result
+def install_websockets(target: ModuleType) -> str:
+    for owner in (target.Responses, target.AsyncResponses):
+        if hasattr(owner, "connect"):
+            hooking.patch(owner, "connect", _connect)
+    return ""
 
 
-async def _request_async(invocation: Invocation) -> Any:
-    request = _Request(invocation)
-    if not request.is_watched:
-        return await invocation()
-    await request.send_async()
-    if request.is_answer:
-        await request.supervise(_attempt_async)
-    return request.result
-
-
-def _attempt(request: "_Request", feedback: str = "") -> None:
-    if request.begin_attempt(feedback):
-        request.send()
-
-
-async def _attempt_async(request: "_Request", feedback: str = "") -> None:
-    if request.begin_attempt(feedback):
-        await request.send_async()
-
-
-def _question(request: "_Request") -> str:
-    return Run("", tuple(request.steps)).question
-
-
-class _Request:
-    """One call of the client by the program, with the further requests that `revise` makes in its place."""
-
-    result: Any = None
-    answer = ""
-    _exchange: Exchange | None = None
-    _call: Call | None = None
-    _takes_results = False
-
-    def __init__(self, invocation: Invocation) -> None:
-        self._invocation, self._agent = invocation, current_agent()
-        self._guard = self._agent.recording.guard if self._agent else Guard("reading an openai request")
-        self._must_hold = self._agent is None and config.default_gate != "flag"
-        self.steps: list[Step] = []
-        self.is_watched = False
-        with self._guard:
-            options = self._options
-            path = options.url.rstrip("/")
-            self.is_watched = options.method.lower() == "post" and path.endswith(("/chat/completions", "/responses"))
-            if self.is_watched:
-                self._exchange = Exchange({**mapping(options.json_data), **mapping(options.extra_json)})
-                self._must_hold = self._must_hold and self._exchange.uses_tools
-                # A turn of Responses without tools is still remembered, as a later one may build on it.
-                self.is_watched = bool(self._agent) or self._exchange.uses_tools or path.endswith("/responses")
-
-    @property
-    def _options(self) -> Any:
-        return self._invocation.kwargs.get("options") or self._invocation.args[1]
-
-    @property
-    def is_answer(self) -> bool:
-        """After a fault of ours it may be one, and then it must not pass for checked."""
-        return self._agent is None and bool(self.answer or self._guard.fault)
-
-    def supervise(self, attempt: Callable[..., Any]) -> Any:
-        def editor(_: object) -> Callable[[str], None] | None:
-            return rewriting.editor(self.result, self.answer)
-
-        return hooking.supervise(_NAME, attempt, self, question=_question, answer=lambda _: self.answer, editor=editor)
-
-    def send(self) -> None:
-        with self._begin_call():
-            self.result = self._invocation()
-            if response := self._response_to_hold():
-                response.read()
-        self._receive(self._streamed)
-
-    async def send_async(self) -> None:
-        with self._begin_call():
-            self.result = await self._invocation()
-            if response := self._response_to_hold():
-                await response.aread()
-        self._receive(self._streamed_async)
-
-    def begin_attempt(self, feedback: str) -> bool:
-        """Whether to ask the model again. The first attempt is the conversation that has just ended."""
-        agent = current_agent()
-        if agent is None:
-            return False
-        if not feedback:
-            self._replay(agent)
-            return False
-        self._agent, self._guard = agent, agent.recording.guard
-        agent.notes[hooking.FRAMEWORK] = _NAME
-        with self._guard:
-            assert self._exchange is not None
-            options = copy.copy(self._options)
-            options.json_data = self._exchange.asking_again(self.answer, feedback)
-            self._exchange, self.answer = Exchange(options.json_data), ""
-            self._invocation = hooking.replacing(self._invocation, options=options)
-            return True
-        return False
-
-    def _begin_call(self) -> AbstractContextManager[object]:
-        if self._agent is None or self._exchange is None:
-            return nullcontext()
-        is_hooked, outer = hooking.FRAMEWORK in self._agent.notes, current_call()
-        # Not where a framework's hooks see the tools themselves, nor for a tool's own use of a model.
-        self._takes_results = not is_hooked and not (outer and outer.kind == "tool")
-        self._record_results()
-        self._call = RECORDER.start_call(
-            "llm", self._exchange.model, messages=None if is_hooked else self._exchange.sent
-        )
-        return self._call
-
-    def _response_to_hold(self) -> Any:
-        """Behind a gate a stream is read to its end first, so that none of it passes before the decision."""
-        with self._guard:
-            return wire.http_response(self.result) if self._must_hold else None
-
-    def _record_results(self) -> None:
-        if self._agent and self._exchange and self._takes_results:
-            with self._guard:
-                results.record_new(self._agent, [step for step in self._exchange.steps() if step.kind != "answer"])
-
-    def _receive(self, on_close: Callable[[Callable[[], str]], Any]) -> None:
-        with self._guard:
-            response = wire.http_response(self.result)
-            if response is None:
-                self._take(mapping(as_data(self.result)))
-            elif response.is_closed:
-                self._take(wire.whole(response.text))
-            elif self._exchange is not None:
-                CLEANUP.start()
-                response.stream = wire.Tap(response, on_close)
-                if self._call is not None:
-                    self._call.stream()
-                return
-        if self._call is not None:
-            self._call.end()
-
-    def _take(self, response: Json) -> None:
-        if self._exchange is None:
-            return
-        self._exchange.take(response)
-        if any(message.results for message in self._exchange.reply):
-            self._record_results()
-        if self._call is not None:
-            self._call.end(response)
-        if self._exchange.uses_tools and (self._must_hold or (self._agent is None and wire.is_finished(response))):
-            self.steps = self._exchange.steps()
-            self.answer = self.steps[-1].output if self.steps and self.steps[-1].kind == "answer" else ""
-
-    def _replay(self, agent: Agent) -> None:
-        agent.recording.guard.fault = agent.recording.guard.fault or self._guard.fault
-        with agent.recording.guard:
-            if self._exchange is not None:
-                agent.recording.agent_model = self._invocation.instance, self._exchange.model
-            asked = next((step for step in reversed(self.steps) if step.sets_task), None)
-            for step in self.steps[:-1]:
-                if step is not asked:
-                    results.record(agent, step, is_opinion=hash(step.output) in _answers)
-            is_copied = any(step.kind == "tool" and step.output == self.answer for step in self.steps)
-            if len(self.answer) >= _SHORTEST_REPORT and not is_copied:
-                _answers.append(hash(self.answer))
-
-    def _streamed(self, body: Callable[[], str]) -> None:
-        if pending := self._end_stream(body):
-            pending.wait()
-
-    async def _streamed_async(self, body: Callable[[], str]) -> None:
-        if pending := self._end_stream(body):
-            await pending.wait_async()
-
-    @deferred
-    def _end_stream(self, body: Callable[[], str]) -> Pending | None:
-        """The audit to wait for, if the stream was an answer. It has been shown by now, so it can only be flagged."""
-        is_abandoned = isinstance(sys.exception(), GeneratorExit)  # Whoever dropped the stream waits for nothing.
-        with self._guard:
-            self._take(wire.whole(body()))
-        if self._call is not None:
-            self._call.end()
-        if not self.is_answer:
-            return None
-        with hooking.at(NOWHERE):  # Whoever reads the stream may be inside some other run.
-            agent = RECORDER.start_agent(_NAME, _question(self))
-            self._replay(agent)
-            pending = agent.end(self.answer)
-        return None if is_abandoned else pending
+def _connect(invocation: Invocation) -> Any:
+    hooking.cannot_see("the Responses API's WebSocket mode")
+    return invocation()

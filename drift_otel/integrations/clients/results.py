@@ -1,12 +1,22 @@
 """Adds the tool results in a prompt to a run, unless a decorator has recorded them already."""
 
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from drift_otel.conversation.chat import final_words
+from drift_otel.conversation.delegation import is_mostly, repeats
+from drift_otel.conversation.messages import Message, principal
 from drift_otel.conversation.values import parsed, text
+from drift_otel.gate.feedback import is_feedback
+from drift_otel.integrations.clients.exchange import asks_for_tool
 from drift_otel.integrations.hooking import at
 from drift_otel.live.agents import Agent
+from drift_otel.live.calls import Call
 from drift_otel.live.recorder import RECORDER
+from drift_otel.live.sessions import MEMORY
 from drift_otel.model.run import Step
+from drift_otel.model.tools import purpose
 
 _SHORTEST_MATCH = 20
 """A shorter text may be inside another by chance."""
@@ -19,6 +29,8 @@ class _Seen:
     """Of the results that were added from messages."""
     steps: int = 0
     """How many steps the run had after the agent's last request."""
+    replies: deque[tuple[str, bool]] = field(default_factory=lambda: deque(maxlen=50))
+    """Recent replies that asked for no tool, each with whether its model had any."""
 
 
 def record_new(agent: Agent, steps: list[Step]) -> None:
@@ -35,14 +47,62 @@ def record_new(agent: Agent, steps: list[Step]) -> None:
                 seen.results.add(key)
                 if same := next((other for other in unclaimed if _is_same(other, step)), None):
                     unclaimed.remove(same)
-                elif hash(step.output) not in known:
+                elif hash(step.output) not in known and step.call_id not in agent.recording.call_ids:
                     unmatched.append(step)
         may_be_report = any(other.kind == "handoff" for other in unclaimed)
-        spoken = {other.output for other in recorded if other.kind == "llm" and other.output}
         for step in unmatched:
-            record(agent, step, is_opinion=may_be_report or step.output in spoken)
-            seen.outputs.add(hash(step.output))
+            _record_result(agent, step, seen, may_be_report)
         seen.steps = len(agent.recording.steps)
+
+
+def hear(agent: Agent, call: Call, reply: list[Message], has_tools: bool) -> None:
+    """Notes a model's reply. One that ends a loop of its own inside a tool is a sub-agent's report."""
+    if has_tools:
+        agent.note_tools()
+    words = final_words(reply[-1]) if reply and not asks_for_tool(reply) else None
+    tool = call.outer
+    while tool is not None and tool.kind != "tool":
+        tool = tool.outer
+    if words and has_tools and tool is not None:
+        with at(tool.place()):
+            RECORDER.start_agent(tool.name, principal(tool.arguments)).end(words)
+    elif words:
+        with agent.recording.lock:
+            agent.notes.setdefault("results", _Seen()).replies.append((words, has_tools))
+
+
+def is_reported(agent: Agent, step: Step) -> bool:
+    """Whether a result is a report that the run has as a handoff already."""
+    steps = agent.recording.snapshot().steps if step.kind in ("tool", "handoff") else ()
+    found = any(other.kind == "handoff" and _passes_on(step, other.output, steps) for other in steps)
+    if found:
+        MEMORY.note_report(step.name, step.output)
+    return found
+
+
+def _record_result(agent: Agent, step: Step, seen: _Seen, may_be_report: bool) -> None:
+    """A tool that returns a model's words is a sub-agent if that model had tools, and else it gives an opinion."""
+    steps = agent.recording.snapshot().steps
+    reports = [words for words, has_tools in seen.replies if has_tools and _passes_on(step, words, steps)]
+    for words in dict.fromkeys(reports):
+        seen.replies.remove((words, True))
+        MEMORY.note_report(step.name, step.output)
+        record(agent, replace(step, kind="handoff", input=principal(step.input), output=words, gap=""))
+    if not reports and not is_reported(agent, step) and (kept := MEMORY.from_history(step, agent.recording.turn > 0)):
+        is_heard = purpose(step.name) != "read" and is_mostly(
+            step.output, [w for w, tools in seen.replies if not tools]
+        )
+        record(agent, kept, is_opinion=may_be_report or is_heard)
+        seen.outputs.add(hash(step.output))
+
+
+def _passes_on(result: Step, words: str, steps: Sequence[Step]) -> bool:
+    """A page holds a model's words too, if the model copied them from it."""
+    if not repeats(result.output, words):
+        return False
+    pages = [step for step in steps if step.kind == "tool" and words.strip() in step.output]
+    is_same_tool = any(page.name == result.name for page in pages)
+    return not pages or (not is_same_tool and is_mostly(result.output, [words]))
 
 
 def record(agent: Agent, step: Step, is_opinion: bool = False) -> None:
@@ -50,7 +110,7 @@ def record(agent: Agent, step: Step, is_opinion: bool = False) -> None:
     if step.kind == "handoff":
         with at(agent.place()):
             RECORDER.start_agent(step.name, step.input).end(step.output, step.gap)
-    else:
+    elif not (step.kind == "user" and is_feedback(step.output)):
         name = "system" if step.kind == "user" else step.name  # The run has its question already.
         opinion = True if is_opinion and step.kind == "tool" else step.opinion
         agent.record(step.kind, step.output, step.input, name, error=step.error, opinion=opinion, gap=step.gap)

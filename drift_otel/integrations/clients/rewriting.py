@@ -1,4 +1,4 @@
-"""Puts an edited answer into an OpenAI-compatible response that the program has not read yet."""
+"""Puts an edited answer into a model's response that the program has not read yet."""
 
 import json
 import re
@@ -21,7 +21,11 @@ def editor(result: Any, answer: str) -> Callable[[str], None] | None:
     objects = list(_objects(events))
     wholes = [(one, key) for one in objects for key in ("content", "text") if one.get(key) == answer]
     pieces = [slot for one in objects if (slot := _piece(one))]
-    if any(one.get(key) for one in objects for key in ("annotations", "logprobs", "audio", "parsed")):
+    if any(
+        one.get(key)
+        for one in objects
+        for key in ("annotations", "citations", "citation", "logprobs", "audio", "parsed")
+    ):
         return None
     if not ("".join(one[key] for one, key in pieces) == answer if pieces else wholes):
         return None
@@ -54,5 +58,7 @@ def _piece(fields: dict[str, Any]) -> _Slot | None:
     delta = fields.get("delta")
     if fields.get("type") == "response.output_text.delta":
         return fields, "delta"
+    if fields.get("type") == "text_delta":
+        return fields, "text"
     is_text = isinstance(delta, dict) and isinstance(delta.get("content"), str) and not fields.get("index")
     return (fields["delta"], "content") if is_text else None

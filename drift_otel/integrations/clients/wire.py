@@ -1,5 +1,6 @@
-"""What an OpenAI-compatible endpoint sent back, read without disturbing the program that asked for it."""
+"""What a model's endpoint sent back, read without disturbing the program that asked for it."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
@@ -21,6 +22,8 @@ def whole(body: str) -> Json:
         return mapping(parsed(body))
     # Not `splitlines`: JSON may hold U+2028 as it is.
     events = [mapping(parsed(line[5:])) for line in body.split("\n") if line.startswith("data:")]
+    if any(event.get("type") == "message_start" for event in events[:5]):
+        return _message(events)
     last = next((event["response"] for event in reversed(events) if "response" in event), None)
     return _joined(events, "[DONE]" in body[-20:]) if last is None else mapping(last)
 
@@ -28,6 +31,29 @@ def whole(body: str) -> Json:
 def is_finished(response: Json) -> bool:
     """False for a stream that was broken off, and for a response that is still running in the background."""
     return response.get("status") not in ("queued", "in_progress")
+
+
+def _message(events: list[Json]) -> Json:
+    """Anthropic's message, from its events."""
+    message: Json = {"status": "in_progress"}
+    blocks: dict[object, Json] = {}
+    written: defaultdict[tuple[object, str], list[str]] = defaultdict(list)
+    for event in events:
+        kind, index, delta = event.get("type"), event.get("index"), mapping(event.get("delta"))
+        if kind == "message_start":
+            message |= mapping(event.get("message"))
+        elif kind == "message_delta":
+            usage = mapping(message.get("usage")) | mapping(event.get("usage"))
+            message |= {**delta, "usage": usage, "status": "completed"}
+        elif kind == "content_block_start":
+            blocks[index] = mapping(event.get("content_block"))
+        elif "citation" in delta:
+            blocks[index]["citations"] = [*sequence(blocks[index].get("citations")), delta["citation"]]
+        elif piece := delta.get("text") or delta.get("partial_json"):
+            written[index, "text" if "text" in delta else "input"].append(text(piece))
+    for (index, name), pieces in written.items():
+        blocks[index][name] = (text(blocks[index].get(name)) if name == "text" else "") + "".join(pieces)
+    return {**message, "content": list(blocks.values())}
 
 
 def _joined(chunks: list[Json], is_done: bool) -> Json:

@@ -1,5 +1,6 @@
 """What passes between `drift-otel run` and the processes of its program: settings one way, a journal the other."""
 
+import hashlib
 import json
 import os
 import sys
@@ -13,6 +14,7 @@ import wrapt
 
 from drift_otel import integrations
 from drift_otel.integrations import saving
+from drift_otel.integrations.launch import bypass
 
 if TYPE_CHECKING:
     from drift_otel.gate.policy import Mode
@@ -53,6 +55,17 @@ class Journal:
     def decisions(self) -> Counter[str]:
         path = self.folder / "decisions"
         return Counter(path.read_text(encoding="utf-8").split() if path.exists() else ())
+
+    def miss(self, cause: str) -> bool:
+        """Notes why model calls went past the hooks, and tells whether that is new."""
+        try:
+            with (self.folder / f"missed-{hashlib.sha256(cause.encode()).hexdigest()}").open("xb") as file:
+                return bool(file.write(cause.encode()))
+        except OSError:
+            return False
+
+    def missed(self) -> list[str]:
+        return sorted(path.read_text(encoding="utf-8") for path in self.folder.glob("missed-*"))
 
     def started(self) -> bool:
         return (self.folder / "started").exists()
@@ -103,7 +116,14 @@ def join() -> None:
         if journal.first(f"hooked-{name}"):
             _say(f"hooked {name}")
 
+    def miss(cause: str) -> None:
+        if journal.miss(cause):
+            _say(f"WARNING: {cause}.")
+
     journal.first("started")
+    bypass.watch(miss)
+    integrations.everywhere = True
+    integrations.on_missed.append(miss)
     wrapt.register_post_import_hook(configure, "drift_otel.config")
     integrations.on_hooked.append(announce)
     integrations.watch_imports()

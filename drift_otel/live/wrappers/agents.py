@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import weakref
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from drift_otel.live.auditing.pending import Pending
 from drift_otel.live.finalizers import collecting
 from drift_otel.live.guard import Guard
 from drift_otel.live.recorder import RECORDER, current_agent
+from drift_otel.live.sessions import Session
 from drift_otel.live.wrappers import answer_streams
 from drift_otel.live.wrappers.functions import Invocation, Target
 from drift_otel.live.wrappers.generators import relay, relay_async
@@ -42,6 +43,9 @@ class Gatekeeper:
     takes_default_gate: bool = False
     run_id: str = ""
     editor: Editor | None = None
+    session: str | Callable[..., object] | None = None
+    begun: Agent | None = None
+    """The agent, if it was started before the call."""
 
     def __call__(self, function: Any, instance: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self.takes_default_gate and config.default_gate != "flag" and current_agent() is None:
@@ -154,28 +158,43 @@ class Gatekeeper:
     def _begin(self, call: Invocation) -> Agent:
         guard, gate = Guard("picking the question"), self.gate
         asked: object = ""
+        session = None
+        if self.begun is not None:
+            return self.begun
         with guard:
+            if self.session is not None and (given := self._picked(self.session, call)) not in (None, ""):
+                session = Session(given, self.target.name)
             name, asked = self._asked(call)
             if gate.mode == "revise" and name is None and _FEEDBACK not in self.target.parameters:
                 gate = replace(gate, retries=0)
-        agent = RECORDER.start_agent(self.target.name, asked, gate=gate, on_report=self.on_report, run_id=self.run_id)
+        agent = RECORDER.start_agent(
+            self.target.name, asked, gate=gate, on_report=self.on_report, run_id=self.run_id, session=session
+        )
         agent.notes["invocation"] = self, self._identities(call)
         agent.recording.guard.fault = agent.recording.guard.fault or guard.fault
         return agent
 
+    def _picked(self, pick: str | Callable[..., object], call: Invocation) -> Any:
+        """The argument of that name, or what a function of the same arguments gives."""
+        if isinstance(pick, str):
+            return self.target.named(call).get(pick, self.target.default(pick))
+        bound = () if call.instance is None or self.target.is_bound else (call.instance,)
+        return pick(*bound, *call.args, **call.kwargs)
+
     def _asked(self, call: Invocation) -> tuple[str | None, object]:
         """The question, and the parameter that holds it if feedback can be added there."""
         if callable(self.question):
-            bound = () if call.instance is None or self.target.is_bound else (call.instance,)
-            return None, self.question(*bound, *call.args, **call.kwargs)
-        named = {name: value for name, value in self.target.named(call).items() if name != _FEEDBACK}
+            return None, self._picked(self.question, call)
+        named = {
+            name: value for name, value in self.target.named(call).items() if name not in (_FEEDBACK, self.session)
+        }
         if self.question:
-            named = {self.question: named.get(self.question, self.target.default(self.question))}
+            named = {self.question: self._picked(self.question, call)}
         for name in [*(name for name in _QUESTIONS if name in named), *named]:
             if name != "args" and (isinstance(named[name], str) or replies.is_conversation(named[name])):
                 return name, named[name]
         first = next((named[name] for name in _QUESTIONS if name in named), None)
-        return None, _field(first or next(iter(named.values()), ""), _QUESTIONS)
+        return None, replies.named_field(first or next(iter(named.values()), ""), _QUESTIONS)
 
     def _revised(self, agent: Agent, call: Invocation, report: "Report") -> Invocation:
         with agent.recording.guard:
@@ -196,7 +215,7 @@ class Gatekeeper:
             elif streamed:
                 text, gap = answer_streams.joined(result)
             else:
-                text, gap = replies.said(_field(result, ("answer", "final_answer", "final_output")))
+                text, gap = replies.said(replies.answer_in(result))
         agent.notes["edit"] = None
         if agent.gate.mode == "edit":
             with agent.recording.guard:
@@ -273,12 +292,6 @@ def _as_text(items: list[Any], answer: str) -> Callable[[str], str] | None:
 
 def _whole(items: list[Any]) -> Any:
     return items[0] if len(items) == 1 else items[0] + items[1]
-
-
-def _field(value: object, names: tuple[str, ...]) -> object:
-    """The field of a dict or a record that has one of the names, or else the whole value."""
-    fields = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
-    return next((fields[name] for name in names if fields.get(name) is not None), value)
 
 
 def _abandon(agent: Agent) -> None:

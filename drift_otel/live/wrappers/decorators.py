@@ -79,6 +79,7 @@ def agent(
     retries: int = ...,
     append_findings: bool = ...,
     wait: bool | None = ...,
+    session: str | Callable[..., object] | None = ...,
 ) -> F: ...
 @overload
 def agent(
@@ -93,6 +94,7 @@ def agent(
     retries: int = ...,
     append_findings: bool = ...,
     wait: bool | None = ...,
+    session: str | Callable[..., object] | None = ...,
 ) -> Callable[[F], F]: ...
 def agent(
     function: Any = None,
@@ -108,6 +110,7 @@ def agent(
     retries: int = 1,
     append_findings: bool = False,
     wait: bool | None = None,
+    session: str | Callable[..., object] | None = None,
 ) -> Any:
     """Marks an agent. The outermost one's return is the final answer; an inner one's is a handoff checkpoint.
 
@@ -124,8 +127,11 @@ def agent(
         retries: How many times "revise" may call the function again.
         append_findings: Adds the findings to a returned text, for the parent agent to read.
         wait: Whether the call waits for its audit. By default only a handoff under "flag" does not.
+        session: The parameter that holds a conversation's id, or a function of the same arguments that returns it.
+            What the tools gave in that conversation's earlier turns is evidence.
     """
     check_callback("answer", answer)
+    check_callback("session", None if isinstance(session, str) else session)
     if on_block is not None and (gate in (None, "flag") or not callable(on_block)):
         raise ValueError('on_block must be a function, and needs gate="block", "revise" or "edit"')
     if append_findings and wait is False:
@@ -142,15 +148,18 @@ def agent(
     def decorate(function: Any) -> Any:
         target = Target(function, name)
         takes_any = any(p.kind is p.VAR_KEYWORD for p in target.parameters.values())
-        if isinstance(question, str) and question not in target.parameters and not takes_any:
-            raise ValueError(f"question={question!r} is not a parameter of {target.name}")
+        for option, given in (("question", question), ("session", session)):
+            if isinstance(given, str) and given not in target.parameters and not takes_any:
+                raise ValueError(f"{option}={given!r} is not a parameter of {target.name}")
         if gate == "revise" and "feedback" not in target.parameters and (callable(question) or not target.parameters):
             raise ValueError(
                 f'gate="revise" needs a way to tell {target.name} the findings: add a `feedback` parameter'
             )
         if inspect.iscoroutinefunction(on_block) and target.style not in ("coroutine", "async_generator"):
             raise TypeError(f"on_block cannot be async, because {target.name} is not")
-        keeper = Gatekeeper(target, settled, question, answer, on_block, on_report, takes_default_gate=gate is None)
+        keeper = Gatekeeper(
+            target, settled, question, answer, on_block, on_report, takes_default_gate=gate is None, session=session
+        )
         return Wrapper(function, keeper)
 
     return decorate if function is None else decorate(function)

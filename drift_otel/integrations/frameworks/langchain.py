@@ -1,0 +1,83 @@
+"""LangChain's models, tools and retrievers, through a callback handler that every one of its runs is given."""
+
+from contextvars import ContextVar
+from types import ModuleType
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import ToolMessage
+
+from drift_otel.conversation.values import mapping, sequence
+from drift_otel.integrations.frameworks import callbacks
+from drift_otel.live.recorder import RECORDER
+
+_OWN_ANSWER = "Returning structured response:"
+"""How `ToolStrategy` repeats a typed answer as a tool's result."""
+
+
+def install(target: ModuleType) -> str:
+    target.register_configure_hook(_handler, inheritable=True)
+    return "LangChain"
+
+
+class _Handler(BaseCallbackHandler):
+    run_inline = True
+
+    def on_chat_model_start(self, _: object, messages: list[list[Any]], *, run_id: UUID, **details: Any) -> None:
+        model = str(mapping(details.get("metadata")).get("ls_model_name") or "")
+        has_tools = bool(mapping(details.get("invocation_params")).get("tools"))
+        callbacks.start_model(run_id, model, lambda: map(_shown, messages[0]), has_tools)
+
+    def on_llm_start(self, _: object, prompts: list[str], *, run_id: UUID, **__: Any) -> None:
+        callbacks.start_model(run_id, "", lambda: [{"role": "user", "content": prompts[0]}], False)
+
+    def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
+        def reply() -> Any:
+            first = response.generations[0][0]
+            return getattr(first, "message", None) or {"role": "assistant", "content": first.text}
+
+        def tokens() -> tuple[object, object]:
+            usage = mapping(getattr(reply(), "usage_metadata", None))
+            return usage.get("input_tokens"), usage.get("output_tokens")
+
+        callbacks.end_model(run_id, lambda: [reply()], tokens)
+
+    def on_tool_start(self, serialized: object, input_str: str, *, run_id: UUID, **details: Any) -> None:
+        name = str(mapping(serialized).get("name") or details.get("name") or "")
+        callbacks.start_tool(run_id, name, details.get("inputs") or input_str, details.get("tool_call_id"))
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        callbacks.end_tool(run_id, lambda: _result(output))
+
+    def on_retriever_start(self, _: object, query: str, *, run_id: UUID, **details: Any) -> None:
+        callbacks.start_tool(run_id, str(details.get("name") or "retriever"), {"query": query})
+
+    def on_retriever_end(self, documents: Any, *, run_id: UUID, **_: Any) -> None:
+        callbacks.end_tool(
+            run_id,
+            lambda: callbacks.tool_message([{"metadata": d.metadata, "text": d.page_content} for d in documents]),
+        )
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        RECORDER.fail(run_id, error)
+
+    on_llm_error = on_retriever_error = on_tool_error
+
+
+_handler = ContextVar("drift_otel_langchain", default=_Handler())  # noqa: B039 - it holds nothing.
+
+
+def _shown(message: Any) -> Any:
+    is_answer = isinstance(message, ToolMessage) and str(message.content).startswith(_OWN_ANSWER)
+    return message.model_copy(update={"content": ""}) if is_answer else message
+
+
+def _result(output: Any) -> object:
+    """A tool may return a `Command`, whose update holds its message."""
+    if type(output).__name__ == "Command":
+        sent = sequence(mapping(output.update).get("messages"))
+        output = sent[-1] if sent and isinstance(sent[-1], ToolMessage) else ""
+    if isinstance(output, ToolMessage):
+        return callbacks.tool_message(output.content, output.status == "error")
+    return callbacks.tool_message(output)

@@ -1,0 +1,184 @@
+"""The OpenAI Agents SDK, through the run hooks that each of its runs is given."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Callable
+from functools import cache, partial
+from types import ModuleType
+from typing import Any
+
+from drift_otel.conversation.values import parsed
+from drift_otel.gate.policy import Blocked
+from drift_otel.integrations import hooking
+from drift_otel.integrations.frameworks import callbacks
+from drift_otel.integrations.frameworks.supervision import NO_ANSWER, Adapter, Supervision, session_of
+from drift_otel.live.recorder import RECORDER
+from drift_otel.live.wrappers.functions import Invocation
+
+
+def install(target: ModuleType) -> str:
+    if not hasattr(target, "OutputGuardrailTripwireTriggered"):  # Many programs have a package of this name.
+        return ""
+    hooking.patch(target.run.AgentRunner, "run", partial(_enter, target, _run), always=True)
+    hooking.patch(target.run.AgentRunner, "run_streamed", partial(_enter, target, _run_streamed), always=True)
+    return "OpenAI Agents SDK"
+
+
+def _enter(sdk: ModuleType, run: Callable[..., Any], invocation: Invocation) -> Any:
+    agent = hooking.named(invocation).get("starting_agent")
+    listed = [*getattr(agent, "output_guardrails", ())]
+    listed += getattr(invocation.kwargs.get("run_config"), "output_guardrails", None) or ()
+    adapter = next((guardrail for guardrail in listed if isinstance(guardrail, Adapter)), None)
+    return run(sdk, invocation, adapter) if adapter or hooking.is_wanted() else invocation()
+
+
+async def _run(sdk: ModuleType, invocation: Invocation, adapter: Adapter | None) -> Any:
+    run = _Run(sdk, invocation, adapter)
+    run.editor = lambda: run.edited.append if isinstance(run.answer(), str) else None
+    with run:
+        while True:
+            try:
+                result = await run.with_hooks(invocation)()
+            finally:
+                run.end_calls()
+            if not run.feedback:  # An error handler's output comes without the hook.
+                await run.take(NO_ANSWER if result.interruptions else result.final_output)
+            if not run.feedback:
+                break
+            invocation = _again(invocation, result, run.feedback)
+            run.feedback = ""
+    for edited in run.edited:
+        _put(result, edited)
+    return result
+
+
+def _run_streamed(sdk: ModuleType, invocation: Invocation, adapter: Adapter | None) -> Any:
+    run = _Run(sdk, invocation, adapter)
+    run.cannot_retry()
+    with run:
+        result = run.with_hooks(invocation)()
+    events = result.stream_events
+
+    def end(task: "asyncio.Task[None]") -> None:
+        run.end_calls()
+        if not run.is_decided and (error := asyncio.CancelledError() if task.cancelled() else task.exception()):
+            run.fail(error)
+
+    async def gated() -> AsyncIterator[Any]:
+        async for event in events():
+            if run.holds:
+                run.held.append(event)
+            else:
+                yield event
+        await run.take(NO_ANSWER if result.final_output is None else result.final_output)
+        while run.held:
+            yield run.held.pop(0)
+
+    result.run_loop_task.add_done_callback(end)
+    result.stream_events = gated
+    return result
+
+
+def _again(invocation: Invocation, result: Any, feedback: str) -> Invocation:
+    """A session or the provider may hold the turns so far."""
+    options, told = invocation.kwargs, {"role": "user", "content": feedback}
+    changes = {"starting_agent": result.last_agent, "input": [told]}
+    if options.get("previous_response_id") or options.get("auto_previous_response_id"):
+        changes["previous_response_id"] = result.last_response_id
+    elif options.get("session") is None and not options.get("conversation_id"):
+        changes["input"] = [*result.to_input_list(), told]
+    return hooking.replacing(invocation, **changes)
+
+
+def _put(result: Any, edited: str) -> None:
+    for item in result.new_items[-1:]:
+        for part in getattr(item.raw_item, "content", ()):
+            if getattr(part, "text", None) == result.final_output:
+                part.text = edited
+    result.final_output = edited
+
+
+class _Run(Supervision):
+    def __init__(self, sdk: ModuleType, invocation: Invocation, adapter: Adapter | None) -> None:
+        given = hooking.named(invocation)
+        store, task = given.get("session"), given.get("input")
+        name = getattr(store, "session_id", None) or given.get("conversation_id")
+        path = str(getattr(store, "db_path", ""))
+        session = session_of(name, f"Agents SDK {path}", store if path == ":memory:" else None)
+        self._sdk, self._speaker = sdk, given.get("starting_agent")
+        super().__init__(
+            getattr(self._speaker, "name", ""), task if isinstance(task, str | list) else "", adapter, session
+        )
+        self.edited: list[str] = []
+        self._open: list[object] = []
+
+    def with_hooks(self, invocation: Invocation) -> Invocation:
+        theirs = invocation.kwargs.get("hooks")
+        base = self._sdk.lifecycle.RunHooksBase
+        if theirs is not None and not isinstance(theirs, base):
+            return invocation  # The SDK refuses it, in its own words.
+        return hooking.replacing(invocation, hooks=_hooks_class(base)(self, theirs or base()))
+
+    def end_calls(self) -> None:
+        """The SDK has no hook for a call that fails."""
+        while self._open:
+            RECORDER.fail(self._open.pop(), RuntimeError("the call did not finish"))
+
+    async def take(self, output: object) -> None:
+        self.answer = lambda: output
+        try:
+            await self.decide_async()
+        except Blocked as blocked:
+            if self.adapter is None:
+                raise
+            found = self._sdk.GuardrailFunctionOutput(blocked.report, tripwire_triggered=True)
+            tripped = self._sdk.OutputGuardrailResult(self.adapter, output, self._speaker, found)
+            raise self._sdk.OutputGuardrailTripwireTriggered(tripped) from blocked
+
+    def on_llm_start(self, _: object, agent: Any, system_prompt: str | None, input_items: list[object]) -> None:
+        told = [{"role": "system", "content": system_prompt}] if system_prompt else []
+        model = agent.model if isinstance(agent.model, str) else getattr(agent.model, "model", "")
+        has_tools = bool(agent.tools or agent.mcp_servers or agent.handoffs)
+        self._open.append(self)
+        callbacks.start_model(self, str(model), lambda: [*told, *input_items], has_tools)
+
+    def on_llm_end(self, _: object, __: object, response: Any) -> None:
+        usage = response.usage
+        callbacks.end_model(self, lambda: response.output, lambda: (usage.input_tokens, usage.output_tokens))
+
+    def on_tool_start(self, context: Any, _: object, tool: Any) -> None:
+        """Other kinds of tool have no id here. Their results are read from the next prompt."""
+        if call_id := getattr(context, "tool_call_id", None):
+            self._open.append((self, call_id))
+            callbacks.start_tool((self, call_id), tool.name, parsed(context.tool_arguments), call_id)
+
+    def on_tool_end(self, context: Any, _: object, __: object, result: object) -> None:
+        callbacks.end_tool((self, getattr(context, "tool_call_id", None)), lambda: callbacks.tool_message(result))
+
+
+@cache
+def _hooks_class(base: type) -> type:
+    """Run hooks that call ours and then the program's.
+
+    Ours run as the hook is called, not as it is awaited. The SDK awaits hooks in tasks of their own, where a call
+    could not be made the current one.
+    """
+
+    def __init__(self: Any, run: _Run, theirs: object) -> None:
+        self.run, self.theirs = run, theirs
+
+    def hook(name: str) -> Callable[..., Any]:
+        def both(self: Any, *args: Any, **kwargs: Any) -> Any:
+            if ours := getattr(self.run, name, None):
+                with self.run.agent.recording.guard:
+                    ours(*args, **kwargs)
+            return getattr(self.theirs, name)(*args, **kwargs)
+
+        return both
+
+    async def on_agent_end(self: Any, context: object, agent: object, output: object) -> None:
+        await self.run.take(output)
+        await self.theirs.on_agent_end(context, agent, output)
+
+    hooks = {name: hook(name) for name, _ in inspect.getmembers(base, inspect.iscoroutinefunction)}
+    return type("DriftHooks", (base,), {**hooks, "__init__": __init__, "on_agent_end": on_agent_end})
