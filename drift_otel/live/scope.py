@@ -64,7 +64,7 @@ class Scope:
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
         if self._tokens is not None and not collecting():
-            ours, theirs = self._tokens
+            (ours, theirs), self._tokens = self._tokens, None  # A token keeps its whole context alive.
             with suppress(ValueError):  # A coroutine is being closed in some other context, which we never changed.
                 here.reset(ours)
                 context.detach(theirs)

@@ -65,22 +65,18 @@ class _Proxy(wrapt.ObjectProxy):  # type: ignore[misc,type-arg,unused-ignore]
             self._self_call.fail(error)
 
     def __enter__(self) -> Any:
-        try:
-            return self._hand_on(self.__wrapped__.__enter__())
-        except BaseException as error:
-            self._end(error)
-            raise
+        with self._self_call:  # The request may be sent only now, and a client's hook must see that it is this call.
+            entered = self.__wrapped__.__enter__()
+        return self._hand_on(entered)
 
     def __exit__(self, *details: Any) -> Any:
         self._end(None)
         return self.__wrapped__.__exit__(*details)
 
     async def __aenter__(self) -> Any:
-        try:
-            return self._hand_on(await self.__wrapped__.__aenter__())
-        except BaseException as error:
-            self._end(error)
-            raise
+        with self._self_call:
+            entered = await self.__wrapped__.__aenter__()
+        return self._hand_on(entered)
 
     async def __aexit__(self, *details: Any) -> Any:
         self._end(None)
