@@ -151,3 +151,16 @@ def test_every_kind_of_function_is_edited_and_the_trace_says_so(seen, style):  #
 def test_a_parent_reads_the_edited_report_of_a_sub_agent(seen):  # noqa: F811
     helper = drift.agent(lambda task: drift.evidence(PAGE) or f"{A} {X}", gate="edit")
     assert drift.agent(lambda question: helper(question), gate="block")(TASK) == A
+
+
+def test_a_generators_return_value_does_not_give_away_what_was_cut():
+    @drift.agent(gate="edit")
+    def main(question):
+        drift.evidence(PAGE)
+        yield from (A, " ", X)
+        return f"{A} {X}"
+
+    def consumer():
+        yield (yield from main(TASK))
+
+    assert list(consumer()) == [A, None]

@@ -1,6 +1,7 @@
 """`gate="edit"` on agents that are hooked, not decorated."""
 
 import json
+import sys
 
 import pytest
 
@@ -8,6 +9,7 @@ import drift_otel as drift
 from tests.integrations.facts import GOOD, PAGE, QUESTION
 from tests.integrations.test_miro import SEARCH, program  # noqa: F401
 from tests.integrations.test_openai import after_search, client, words  # noqa: F401
+from tests.integrations.test_run_command import run  # noqa: F401
 from tests.integrations.test_smolagents import coder
 
 SOURCE = f"{PAGE} The tower is 31 metres high."
@@ -56,3 +58,12 @@ def test_smolagents_whole_and_streamed():
 async def test_miroflow_and_mirothinker_keep_their_box(program):  # noqa: F811
     returned = await program(SEARCH, f"{MIXED}\n\n\\boxed{{1874}}", page=SOURCE).run_main_agent(QUESTION)
     assert returned[:2] == (f"{GOOD}\n\n\\boxed{{1874}}", "1874")
+
+
+def test_the_run_command(run, tmp_path):  # noqa: F811
+    agent = f"drift.agent(lambda question: drift.evidence({SOURCE!r}) or {MIXED!r})"
+    done = run(
+        "--gate", "edit", "--", sys.executable, "-c", f"import drift_otel as drift; print({agent}({QUESTION!r}))"
+    )
+    (saved,) = (tmp_path / "drift-reports").iterdir()
+    assert done.stdout == f"{GOOD}\n" and len(json.loads(saved.read_text())["cut"]) == 1

@@ -114,7 +114,7 @@ class Gatekeeper:
         items, report = self._attempts(agent, call, items, lambda again: list(keeping_return(again())), True)
         for item in self._release(agent, report, items):  # noqa: UP028 - a list's iterator has no `send`.
             yield item
-        return None if _withheld(agent, report) else returned[-1]
+        return returned[-1] if _outcome(agent, report) in ("release", "append_findings") else None
 
     async def _hold_async(self, call: Invocation, inner: Any, begin: Callable[[], Agent]) -> AsyncGenerator[Any, Any]:
         async def listed(stream: Any) -> list[Any]:
