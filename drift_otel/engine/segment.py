@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from drift_otel.model.report import Span, SpanKind, Stage
 
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+")
+_ONLY_WORDS = bytes(byte if _WORD.match(chr(byte)) else ord(" ") for byte in range(256))
 _SITE = re.compile(r"https?:\\?/\\?/(?:www\.)?([\w.-]+)")
 _VALUE = re.compile(r'"([^"]{2,})"')
 
@@ -70,7 +71,10 @@ class Segmenter:
 
 
 def _target(arguments: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(argument_text(arguments[:300]).lower())) - word_set("stop")
+    values = argument_text(arguments[:300]).lower()
+    # Every traced search pays for this, and splitting ASCII is several times faster than the expression.
+    words = values.encode().translate(_ONLY_WORDS).decode().split() if values.isascii() else _WORD.findall(values)
+    return frozenset(words) - word_set("stop")
 
 
 def _site(arguments: str) -> str:
