@@ -42,7 +42,7 @@ class Library(NamedTuple):
 
 LIBRARIES = (
     Library("openai", "openai", "openai", "clients.openai", (1, 78), 4),
-    Library("anthropic", "anthropic", "anthropic", "clients.anthropic", (2, 25), 3),
+    Library("anthropic", "anthropic", "anthropic", "clients.anthropic", (0, 49), 3),
     Library("LangChain", "langchain-core", "langchain_core.tracers.context", "frameworks.langchain", (1, 9), 2),
     Library("LangGraph", "langgraph", "langgraph.pregel.main", "frameworks.langgraph", (1, 3), 2),
     Library("OpenAI Agents SDK", "openai-agents", "agents", "frameworks.openai_agents", (0, 28), 1),

@@ -59,7 +59,7 @@ def test_signature_value_and_call_count_are_unchanged(seen, decorate, style):
     assert (wrapped.__name__, wrapped.__doc__) == (original.__name__, original.__doc__)
     for asks in (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction):
         assert asks(wrapped) == asks(original)
-    assert len([s for s in seen.spans() if "gen_ai.operation.name" in s.attributes]) == 1
+    assert len([s for s in seen.spans() if s.attributes.get("drift.role") in ("agent", "tool", "llm")]) == 1
 
 
 @DECORATORS
@@ -172,7 +172,7 @@ def test_an_abandoned_generator_ends_its_span_and_leaks_no_context(seen, decorat
     assert next(reading) and next(reading)
     assert trace.get_current_span() is trace.INVALID_SPAN and current_agent() is current_call() is None
     del reading
-    assert len([s for s in seen.spans() if "gen_ai.operation.name" in s.attributes]) == 1
+    assert len([s for s in seen.spans() if s.attributes.get("drift.role") in ("agent", "tool", "llm")]) == 1
     assert "Failed to detach" not in caplog.text
 
 
@@ -192,7 +192,7 @@ def test_an_async_generator_may_move_between_tasks_and_be_left_to_the_loop(seen,
 
     reading = pages()
     asyncio.run(consume(reading))
-    assert len([s for s in seen.spans() if "gen_ai.operation.name" in s.attributes]) == 1
+    assert len([s for s in seen.spans() if s.attributes.get("drift.role") in ("agent", "tool", "llm")]) == 1
     assert not [record for record in caplog.records if record.levelname == "ERROR"]
 
 
