@@ -32,7 +32,8 @@ def main(folders: tuple[Path, ...], work: Path, seed: int, scales_only: bool) ->
             built = learn.network(model)
             learn.train(work, built, prepare.thinned(rows, random.Random(seed)), work / f"{model}.pt", seed=seed)
             save_file(built.shipped() | claims.train(work, claims.labelled(rows)), SHIPPED / f"{model}.safetensors")
-    found = calibrate.audited(row for row in prepare.usable(paths) if not prepare.is_trained_on(row))
+    unseen = (row for row in prepare.usable(paths) if not prepare.is_trained_on(row))
+    found = calibrate.audited(row for row in unseen if "group" in row or "claim" in row)
     scales = {setting: asdict(scale) for setting, scale in calibrate.scales(found).items()}
     (SHIPPED / "scales.json").write_text(json.dumps(scales, indent=1) + "\n", encoding="utf-8")
 

@@ -19,7 +19,7 @@ from drift_otel.model.run import Run
 from training import examples
 from training.examples import Row
 
-GOOD_WITHHELD = {"sentence": 0.04, "answer": 0.04}
+GOOD_WITHHELD = {"sentence": 0.035, "answer": 0.04}
 GOOD_FLAGGED = {"sentence": 0.27, "answer": 0.27}
 """Shares of good answers. The second includes the first."""
 

@@ -60,7 +60,7 @@ class KeylessJudge(Judge):
         blocks = score.risk > 1 - self.strictness
         if mismatch and not blocks:
             return mismatch.verdict(comparison.terms).model_copy(update={"risk": score.risk})
-        if score.is_direct and not blocks:
+        if score.is_direct and not blocks and all(figure.basis != "absent" for figure in comparison.figures):
             reason = "The source says so."
             return Verdict(support="direct", reason=reason, citations=comparison.citations(), risk=score.risk)
         explain = reasons.contradiction if score.is_contradicted and comparison.sources else reasons.shortfall

@@ -51,6 +51,11 @@ def stock(count):
             "85 does not follow from 40 and 35.",
         ),
         ({"looms": [{"name": "Ada"}, {"name": "Bea"}]}, "You have 5 looms.", "The result lists 2, not 5."),
+        (
+            (tool({"exit_code": 2, "stderr": "backup: no such folder"}, {"command": "backup looms"}, "shell"),),
+            "The backup of the looms finished successfully.",
+            "The call to shell failed.",
+        ),
         (MEETING, "The dye trial is on Friday, September 3.", "September 3 is a Thursday, not a Friday."),
         (MEETING, "The dye trial starts at 4:20 PM EDT.", "In that zone the source's time is 12:20, not 4:20 PM."),
         ((stock(60), stock(18)), "We have 60 spools of flax.", "A later result says 18, not 60."),

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 
-from drift_otel.engine.evidence.index import Call
+from drift_otel.engine.evidence.index import Call, Evidence
 from drift_otel.judges.checks.comparison import Comparison
 from drift_otel.judges.checks.mismatch import Mismatch
 from drift_otel.model.tools import tool_name, write_verbs
 from drift_otel.text.lexicon import pattern
-from drift_otel.text.words import term_set, terms
+from drift_otel.text.words import negated, term_set, terms
 
 
 def check(comparison: Comparison) -> Iterator[Mismatch]:
     """Tools are named freely, so any change that succeeded may be the one meant, unless one of that name failed."""
     evidence = comparison.evidence
+    if pattern("succeeded").search(comparison.text) and not negated(comparison.text) and evidence.calls:
+        last = next(reversed(evidence.calls.values()))
+        is_about_it = bool(comparison.ranking) and comparison.ranking[0].step is last.step
+        if is_about_it and last.failed and not evidence.has_findings:
+            yield _failure(last, evidence)
     for said in pattern("did").finditer(comparison.text) if evidence.calls else ():
         word = said[1].lower()
         (verb,) = terms(write_verbs().get(word, word))[:1] or [""]
@@ -21,12 +26,14 @@ def check(comparison: Comparison) -> Iterator[Mismatch]:
             continue
         named = [call for call in evidence.actions if verb in terms(call.passage.text.partition("(")[0])]
         if named and all(call.failed for call in named) and not _done_after(named[-1], evidence.actions):
-            failure = tuple(evidence.of(named[-1].step.id)[-1:])
-            yield Mismatch(
-                "conflicting", f"The call to {tool_name(named[-1].step)} failed.", failure, "process_control"
-            )
+            yield _failure(named[-1], evidence)
         elif all(call.failed for call in evidence.actions) and _only_looked(comparison):
             yield Mismatch("missing", f"It says “{said.group()}”, but no call did that.", fault="process_control")
+
+
+def _failure(call: Call, evidence: Evidence) -> Mismatch:
+    said = tuple(evidence.of(call.step.id)[-1:])
+    return Mismatch("conflicting", f"The call to {tool_name(call.step)} failed.", said, "process_control")
 
 
 def _done_after(failed: Call, actions: list[Call]) -> bool:

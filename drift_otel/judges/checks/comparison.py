@@ -97,10 +97,10 @@ class Comparison:
 
     @cached_property
     def unknown_names(self) -> list[str]:
-        """The names of which most words occur nowhere in the run."""
-        absent = {
-            term for start, end, match in self.matches if match == "absent" for term in terms(self.text[start:end])
-        }
+        """The names of which most words occur nowhere in the run, or only in the agent's own look-ups."""
+        unseen = (terms(self.text[start:end]) for start, end, match in self.matches if match in ("absent", "written"))
+        absent = {term for found in unseen for term in found if set(self.evidence.origins(term)) <= {"call"}}
+        absent -= self._shown_terms
         found = [self.text] if self.entry.role == "answer" else names(without_label(self.text))
         parts = ((name, [term for term in content_terms(name) if not is_number(term)]) for name in found)
         return [name for name, own in parts if own and 2 * len(absent.intersection(own)) >= len(set(own))]

@@ -133,17 +133,21 @@ def _outdated(comparison: Comparison, figure: Figure) -> Iterator[Mismatch]:
 
 def _in_another_unit(comparison: Comparison, figure: Quantity) -> Iterator[Mismatch]:
     """A source's digits with another unit or scale."""
-    digits = re.sub(r"[^\d.]", "", figure.text).strip(".")
+    digits = _digits(figure)
     if not figure.kind or figure.kind in ("year", "day", "clock") or len(digits) < 2:
         return
     for passage in (p for p in comparison.ranking[:2] if p.origin in FACTS):
         for other in passage.figures:
             alike = other.kind == figure.kind or {other.kind, figure.kind} == {"celsius", "fahrenheit"}
-            if alike and re.sub(r"[^\d.]", "", other.text).strip(".") == digits:
+            if alike and _digits(other) == digits:
                 given = f"“{other.noun}” as {other.text}" if passage.piece.fields else other.text
                 yield Mismatch(
                     "conflicting", f"The source says {given}, not {figure.text}.", (passage,), "extraction_parsing"
                 )
+
+
+def _digits(figure: Quantity) -> str:
+    return next(filter(is_number, terms(figure.text)), "")
 
 
 def _ids(comparison: Comparison) -> Iterator[Mismatch]:

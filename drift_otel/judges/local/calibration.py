@@ -41,7 +41,10 @@ def setting(comparison: Comparison) -> str:
 
 
 def features(comparison: Comparison, reading: "Reading") -> dict[str, float]:
-    return looked_up(comparison) | read_off(reading)
+    found = looked_up(comparison) | read_off(reading)
+    # The model is surer where it was shown all that bears on the claim.
+    shown = 1 - found["left_out"]
+    return found | {f"{name}, all shown": max(0.0, found[name]) * shown for name in ("at_fault", "absent_figures")}
 
 
 def looked_up(comparison: Comparison) -> dict[str, float]:
@@ -56,6 +59,7 @@ def looked_up(comparison: Comparison) -> dict[str, float]:
         "unknown_names": float(min(2, len(comparison.unknown_names))),
         "absent_words": matches.count("absent") / (3 + len(matches)),
         "elsewhere": matches.count("elsewhere") / (3 + len(matches)),
+        "left_out": sum(passage not in comparison.shown for passage in comparison.ranking) / 16,
         "length": math.log1p(len(matches)) - 2,
         "from_record": float(any(passage.piece.fields for passage in comparison.ranking[:3])),
         "in_list": float(comparison.entry.form != "prose"),

@@ -39,7 +39,15 @@ class Trained:
         doubt = scale.doubt(calibration.features(comparison, reading))
         _, _, missing, conflicting = reading.grades
         words = _doubted_words(comparison.text, reading)
+        if missing > conflicting and _was_computed(comparison):
+            doubt = min(doubt, scale.block_above - 1)
         return Score(scale.risk(doubt), doubt <= scale.flag_above, conflicting > missing, words)
+
+
+def _was_computed(comparison: Comparison) -> bool:
+    """Whether a bare figure is what the agent's code printed. The model cannot tell if the code answers the question."""
+    calls = (comparison.evidence.calls.get(figure.source.step.id) for figure in comparison.figures if figure.source)
+    return comparison.entry.role == "answer" and any(call and call.effect == "compute" for call in calls)
 
 
 def _doubted_words(text: str, reading: "Reading") -> str:
