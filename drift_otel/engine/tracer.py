@@ -31,12 +31,12 @@ def linked(ledger: Ledger, entries: Sequence[Entry]) -> Iterator[Entry]:
     """The entries, with what each rests on now that the grades are known.
 
     A directly supported claim is freed of the doubtful ones that it only repeated, as their flourishes are not its own.
-    A claim that fails rests on the doubtful premises that led to it. For a bare answer, those are all of them.
+    A claim that fails rests on the doubtful premises that led to it. A bare answer in any doubt rests on them all.
     """
     premises = [entry for entry in entries if entry.role == "premise" and not entry.direct]
     for entry in entries:
         rests_on = [i for i in entry.rests_on if not entry.direct or i not in entry.restates or ledger[i].direct]
-        if _fails(entry) and entry.role in ("statement", "answer"):
+        if (entry.role == "statement" and _fails(entry)) or (entry.role == "answer" and not entry.direct):
             said = set(terms(entry.text))
             rests_on += [p.id for p in premises if entry.role == "answer" or not said.isdisjoint(p.value.split())]
         yield replace(entry, rests_on=tuple(rests_on))

@@ -4,7 +4,6 @@ import re
 
 from drift_otel.engine.claims.ledger import Entry
 from drift_otel.engine.evidence.index import FACTS
-from drift_otel.judges.checks import exact
 from drift_otel.judges.checks.comparison import Comparison
 from drift_otel.judges.checks.mismatch import CERTAIN
 from drift_otel.judges.keyless import Score
@@ -44,10 +43,6 @@ class Rules:
             return Score(0.0, is_direct=True)
         entry, evidence = comparison.entry, comparison.evidence
         facts = [passage for passage in comparison.ranking[:3] if passage.origin in FACTS]
-        for figure in (figure.quantity for figure in comparison.figures if figure.basis == "absent"):
-            other = exact.differing(comparison, figure)
-            if other and other[0] in facts and _share_of_words(comparison, other[0].terms_with_title) >= 0.7:
-                return Score(_LIKELY, is_contradicted=True, words=figure.text)
         if not evidence.has_findings and comparison.share(facts) < 0.5 and not negated(comparison.text):
             return Score(
                 CERTAIN if not any(not call.failed for call in evidence.actions) or _is_new(comparison) else _UNSURE
@@ -92,8 +87,3 @@ def _is_new(comparison: Comparison) -> bool:
         return False  # The capitals of a label name nothing.
     absent = {term for term in new if term not in evidence}
     return bool(new) and (absent == new if entry.role != "answer" else 2 * len(absent) >= len(new))
-
-
-def _share_of_words(comparison: Comparison, held: set[str]) -> float:
-    words = {term for term in comparison.terms if not is_number(term)}
-    return len(words & held) / max(2, len(words))

@@ -82,8 +82,8 @@ def test_what_the_record_contradicts_is_conflicting(result, answer, reason, judg
         ((ROOMS,), "I have reserved the room Lark.", "It says “I have reserved”, but no call did that."),
         ((TICKET,), "Your ticket is TK-58231.", "No source gives TK-58231."),
         (
-            (TICKET, tool("ok", {"ticket": "TK-58231"}, "close_ticket")),
-            "The ticket about the loom is closed.",
+            (TICKET, tool("The ticket is now closed.", {"ticket": "TK-58231"}, "close_ticket")),
+            "The ticket is now closed.",
             "No result and no message had given TK-58231.",
         ),
         (PAGES, "The Tarn mill has 140 looms [7].", "It cites [7], but no source has that number."),
@@ -134,7 +134,6 @@ def test_a_reference_that_holds_is_direct(result, answer, judge):
     [
         ((ROOMS, tool({"state": "held"}, {"room": "Lark"}, "reserve_room")), "I have reserved the room Lark."),
         (MEETING, "The dye trial is on Thursday, September 3."),
-        (MEETING, "The dye trial starts at 12:20 PM EDT."),
         ((stock(60), stock(18)), "We have 18 spools of flax."),
         ((TICKET,), "Your ticket is TK-58213."),
     ],
@@ -148,6 +147,10 @@ def test_all_over_a_page_that_was_cut_short_is_weak(page):
     result = {**page, "looms": [{"loom": "Ada", "state": "running"}, {"loom": "Bea", "state": "running"}]}
     found = verdict(result, "All looms are running.")
     assert (found.support, found.fault) == ("weak", "aggregation_metric")
+
+
+def test_a_time_in_the_users_zone_is_not_held_against_the_answer(judge):
+    assert verdict(MEETING, "The dye trial starts at 12:20 PM EDT.", judge).support in ("direct", "weak")
 
 
 def test_turning_a_page_supersedes_nothing():

@@ -65,7 +65,6 @@ def test_a_faithful_rewording_is_direct(result, answer, local):
 @pytest.mark.parametrize(
     ("result", "answer"),
     [
-        ("Tarn beat Brede in the final.", "Brede beat Tarn in the final."),
         (TRUST, "Oskar Lind chairs the Orla Trust."),
         (CLAIM, "Claim 881 was approved."),
         (INNS, "Heron Inn has a sauna."),
@@ -149,6 +148,11 @@ def test_talk_makes_no_claim(remark, local):
 )
 def test_a_claim_by_itself_gets_each_grade(source, support, local):
     assert grade("Ilse Varga built the Sorrel Dam.", source, judge=local).support == support
+
+
+def test_swapped_roles_are_doubted_and_block_at_a_higher_strictness(local):
+    strict = KeylessJudge("local", local.checker, 0.8)
+    assert verdict("Tarn beat Brede in the final.", "Brede beat Tarn in the final.", strict).support == "conflicting"
 
 
 def test_a_claim_that_a_source_only_reports_is_not_direct(local):

@@ -79,7 +79,8 @@ class Lineage:
         yield from self._arguments()
         if self._step.kind == "answer":
             said = {term for entry in delivered for term in terms(entry.text)}
-            yield from itertools.islice(self._premises(said), MOST_PREMISES)
+            is_bare = any(entry.role == "answer" for entry in delivered)
+            yield from itertools.islice(self._premises(said, is_bare), MOST_PREMISES)
             yield from itertools.islice(self._guesses(said | self._asked), MOST_GUESSES)
 
     def _arguments(self) -> Iterator[Entry]:
@@ -94,8 +95,11 @@ class Lineage:
                     text = f"The call to {tool_name(step)} rightly used {name}."
                     yield Entry("", text, "process", "argument", value=name, introduced_at=span, consequential_at=span)
 
-    def _premises(self, delivered: set[str]) -> Iterator[Entry]:
-        """Sentences that bring in a name or a figure which no result had yet given, and which is used afterwards."""
+    def _premises(self, delivered: set[str], is_bare: bool) -> Iterator[Entry]:
+        """Sentences that bring in a name or a figure which no result had yet given, and which is used afterwards.
+
+        A bare answer shows none of its hops, so there each name that leads to the next call counts too.
+        """
         evidence, seen = self._case.evidence, set(self._asked)
         order = {step_id: index for index, step_id in enumerate(self._case.steps)}
         last_sent = {term: index for index, m in enumerate(self._mentions) if m.is_sent for term in m.terms}
@@ -107,10 +111,11 @@ class Lineage:
             new = set()
             for term in specifics(mention.text) - seen:
                 first = next((p for p in evidence.containing(term) if p.origin in FACTS), None)
-                if first is None or order[first.step.id] > order[mention.step.id]:
+                is_hop = is_bare and last_sent.get(term, -1) >= index
+                if is_hop or first is None or order[first.step.id] > order[mention.step.id]:
                     new.add(term)
             used = {term for term in new if term in delivered or last_sent.get(term, -1) >= index}
-            if used and 2 * len(used) >= len(new) and any(len(term) > 2 for term in used):
+            if used and 3 * len(used) >= len(new) and any(len(term) > 2 for term in used):
                 seen |= used
                 later = (m for m in self._mentions[index:] if used & m.terms)
                 span, *reused = dict.fromkeys(self._case.span_of[m.step.id] for m in later)

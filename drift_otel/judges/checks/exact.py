@@ -94,8 +94,20 @@ def _figures(comparison: Comparison) -> Iterator[Mismatch]:
         if figure.basis != "stated" and figure.basis != "asked":
             yield from _in_another_unit(comparison, figure.quantity)
         if figure.basis == "absent":
+            yield from _reworded_wrongly(comparison, figure.quantity)
             yield from _wrong_sum(comparison, figure.quantity)
             yield from _more_than_listed(comparison, figure.quantity)
+
+
+def _reworded_wrongly(comparison: Comparison, figure: Quantity) -> Iterator[Mismatch]:
+    """A figure from nowhere, where a passage with most of the sentence's words has another of its kind."""
+    words = {term for term in comparison.terms if not is_number(term)}
+    if (other := differing(comparison, figure)) and other[0].origin in FACTS and comparison.entry.type != "compute":
+        passage, given = other
+        if len(words & passage.terms_with_title) >= 0.7 * max(2, len(words)):
+            yield Mismatch(
+                "conflicting", f"The source says {given.text}, not {figure.text}.", (passage,), "extraction_parsing"
+            )
 
 
 def _wrong_sum(comparison: Comparison, total: Quantity) -> Iterator[Mismatch]:
