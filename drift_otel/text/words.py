@@ -94,7 +94,7 @@ def language(text: str) -> str:
 
 
 def names(sentence: str) -> list[str]:
-    """Runs of capitalised words, less a lone first word, which any sentence capitalises."""
+    """Runs of capitalised words, less a lone first word, which any sentence capitalises, and less units."""
     found = []
     for match in _NAME.finditer(sentence):
         name = match.group()
@@ -102,7 +102,8 @@ def names(sentence: str) -> list[str]:
         first, _, rest = name.partition(" ")
         if opens and (not rest or first.lower() in word_set("stop")) and not (first.isupper() and len(first) > 1):
             name = rest
-        if content_terms(name):
+        is_unit = name.isupper() and sentence[max(0, match.start() - 2) : match.start()].strip()[-1:].isdigit()
+        if content_terms(name) and not is_unit:
             found.append(name)
     return found
 

@@ -41,8 +41,8 @@ def test_an_inner_record_says_whose_it_is():
     order = {"order_id": "K-204", "items": [{"yarn": "flax"}, {"yarn": "wool"}], "ship": {"town": "Tarn"}}
     assert [(piece.document.title, piece.text) for piece in pieces.cut(json.dumps(order))] == [
         ("order id K-204", "order id: K-204; 2 items; ship (town: Tarn)"),
-        ("order id K-204 items", "yarn: flax"),
-        ("order id K-204 items", "yarn: wool"),
+        ("order id K-204", "yarn: flax"),
+        ("order id K-204", "yarn: wool"),
     ]
 
 
