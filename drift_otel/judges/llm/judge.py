@@ -18,7 +18,7 @@ from drift_otel.model.report import Span, Verdict
 from drift_otel.model.run import Run
 
 SURE_BELOW = 0.1
-SURE_ABOVE = 0.9
+SURE_ABOVE = 0.55
 """The cascade asks the model about a claim whose risk, by the local judge, lies between these two."""
 
 
