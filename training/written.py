@@ -66,7 +66,8 @@ def _add(run: Written, word: str, text: str) -> None:
         if not (ask := _ASK.fullmatch(text)):
             raise ValueError(f"an ask needs a question, => and an answer: {text[:80]}")
         needs = tuple(map(int, re.findall(r"\d+", ask[3] or "")))
-        if any(not 0 < need <= sum(kind in ("result", "error") for kind, _ in run.parts) for need in needs):
+        results = sum(kind in ("result", "error") for kind, _ in run.parts)
+        if "over" not in dict(run.parts) and any(not 0 < need <= results for need in needs):
             raise ValueError(f"an ask names a result that is not there: {text[:80]}")
         run.answers.append(Answer(*_unmarked(ask[2]), ask[1], needs))
     elif word in ("result", "error") and (not run.parts or run.parts[-1][0] != "call"):
