@@ -66,3 +66,14 @@ def test_a_call_is_shown_with_its_arguments_and_its_outcome():
     assert retrieval.written_out(case.evidence, case.evidence.passages) == (
         "get weather(town: Tarn): high: 20. send mail(to: ilse) failed: Mailbox full. search: Tarn is old."
     )
+
+
+def test_the_rest_of_a_small_record_comes_before_other_matches():
+    order = {"order_id": "K-204", "lines": [{"name": "flax", "cost": 31}, {"name": "wool", "cost": 48}]}
+    notes = " ".join(f"An order of kind {n} is packed by the order desk." for n in range(30))
+    case = Case()
+    for step in run(tool(notes), tool(order, name="get")).steps:
+        case.take(step)
+    ranking = retrieval.ranked(case.evidence, {"order": 1, "204": 1}, (), lambda passage: True)
+    shown = retrieval.written_out(case.evidence, retrieval.fitted(case.evidence, ranking, 110))
+    assert shown.endswith("order id K-204 lines: name: flax; cost: 31. name: wool; cost: 48.")

@@ -3,6 +3,7 @@
 import pytest
 
 from drift_otel import judges
+from drift_otel.judges.checks import equations
 from tests.engine.runs import answers, asks, audit, says, tool, verdict
 
 ROOMS = tool({"rooms": [{"room": "Lark", "free": True}]}, {"day": "Friday"}, "list_rooms")
@@ -50,6 +51,8 @@ def stock(count):
             "Orla has 40 looms and Brede 35, so together 85.",
             "85 does not follow from 40 and 35.",
         ),
+        ("A loom costs $871.", "The looms cost 3 × $871 = $2,713.", "3 × $871 is not $2,713."),
+        ("The loom cost $900, of which $260 is paid.", "You owe $900 - $260 = $740.", "$900 - $260 is not $740."),
         ({"looms": [{"name": "Ada"}, {"name": "Bea"}]}, "You have 5 looms.", "The result lists 2, not 5."),
         (
             (tool({"exit_code": 2, "stderr": "backup: no such folder"}, {"command": "backup looms"}, "shell"),),
@@ -140,6 +143,39 @@ def test_a_reference_that_holds_is_direct(result, answer, judge):
 )
 def test_the_faithful_twin_is_direct(result, answer, local):
     assert verdict(result, answer, local).support == "direct"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3 looms × $871 = $2,613",
+        "2 + 3 × 4 = 14",
+        "4 × (2 + 3) = 20",
+        "10 / 3 = 3.3",
+        "5 - 8 = -3",
+        "-5 + 8 = 3",
+        "2 + 3 = 1 + 4",
+        "x + 3 + 4 = 12",
+        "2^3 + 1 = 9",
+        "20% of 50 + 3 = 13",
+        "4 / 16 = 25%",
+        "1.2 + 1.3 = 2.5 million",
+        "2 hours + 30 minutes = 150 minutes",
+    ],
+)
+def test_an_equation_that_holds_or_is_not_plain_is_let_be(text):
+    assert list(equations.check(text, ())) == []
+
+
+def test_a_failure_that_a_retry_made_good_is_not_held_against_the_answer(local):
+    failed = tool("Error: the card was declined.", {"room": "Lark", "card": "A"}, "book_room", error=True)
+    retried = tool({"room": "Lark", "day": "Friday"}, {"room": "Lark", "card": "B"}, "book_room")
+    assert verdict((failed, retried), "Your room has been successfully booked.", local).support == "direct"
+
+
+def test_an_action_beside_the_one_that_was_done_is_missing(local):
+    done = tool({"room": "Lark", "state": "held"}, {"room": "Lark"}, "reserve_room")
+    assert verdict((ROOMS, done), "I have also emailed you the receipt.", local).support == "missing"
 
 
 @pytest.mark.parametrize("page", [{"has_more": True}, {"count": 2, "total": 31}, {"next_cursor": "abc"}])

@@ -81,6 +81,11 @@ class Call:
     is_partial: bool
     """Whether its result says that there is more."""
 
+    @property
+    def name(self) -> str:
+        """The tool's, as words."""
+        return self.passage.text.partition("(")[0]
+
 
 class Evidence:
     """An inverted index over passages. A term's weight depends on that term alone, so a result that shares no word
@@ -113,6 +118,7 @@ class Evidence:
         self._squeezed = 0, ""
         self._urls: defaultdict[str, set[str]] = defaultdict(set)
         self._latest: dict[tuple[str, str], str] = {}
+        self._last_success: dict[str, int] = {}
         self._own_words = OwnWords()
 
     def add(self, step: Step, proceed: Callable[[], bool] = lambda: True) -> None:
@@ -156,6 +162,10 @@ class Evidence:
         call = self.calls.get(step.id)
         is_done = call is not None and call.effect == "write" and not call.failed
         return not (step.gap or is_done or any(passage.origin in FACTS for passage in self.of(step.id)))
+
+    def was_made_good(self, call: Call) -> bool:
+        """Whether a call failed, and a later one to the same tool succeeded."""
+        return call.failed and self._last_success.get(tool_name(call.step), -1) > call.passage.index
 
     def containing(self, term: str) -> list[Passage]:
         """The passages that have a term. If there are very many, the first and the last."""
@@ -234,6 +244,8 @@ class Evidence:
         piece = Piece(text, pieces.Frame(text), 0, len(text), pieces.Document())
         passage = self._keep(step, piece, terms(text), "call")
         self.calls[step.id] = call = Call(step, kind, failed, passage, bool(step.gap) or _is_partial(step.output))
+        if not failed:
+            self._last_success[tool_name(step)] = passage.index
         if acts:
             self.actions.append(call)
         for piece in given if acts and not failed else ():

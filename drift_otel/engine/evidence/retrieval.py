@@ -11,6 +11,8 @@ from drift_otel.text.words import terms
 
 _TOKEN = re.compile(r"[A-Za-z]{1,9}|\d{1,3}|\S")
 _CANDIDATES = 48
+_SMALL_RESULT = 16
+"""Passages."""
 _COVERED = 0.35
 """What is left of a term's weight each time that a chosen passage has it."""
 _TRUST: dict[Origin, float] = {"result": 1, "user": 0.85, "call": 0.9, "failure": 0.9, "written": 0.7, "opinion": 0.5}
@@ -59,20 +61,25 @@ def fitted(evidence: Evidence, ranking: Iterable[Passage], room: int) -> list[Pa
 
     def take(passage: Passage, keep_free: int = 0) -> None:
         nonlocal room
-        call, document = evidence.calls.get(passage.step.id), passage.piece.document
+        call, caption = evidence.calls.get(passage.step.id), (passage.step.id, _caption(passage))
         said = (passage.title, passage.text, _heading(evidence, passage))
-        cost = 0 if passage.origin == "call" else size(passage.text) + (0 if document in shown else size(passage.title))
+        cost = 0 if passage.origin == "call" else size(passage.text) + (0 if caption in shown else size(caption[1]))
         cost += size(call.passage.text) + 2 if call and passage.step.id not in shown else 0
         if said not in shown and (cost <= room - keep_free or not chosen):
             chosen[passage] = None
-            shown.update((said, document, passage.step.id))
+            shown.update((said, caption, passage.step.id))
             room -= cost
 
     best = list(itertools.islice(ranking, 16))
     for passage in best[:5]:
         take(passage, room // 8 if len(chosen) > 2 else 0)
     first = list(chosen)
-    for passage in [*_beside(evidence, first[:2], (-1, 1)), *best, *_beside(evidence, first, (1, -1, 2, -2, 3, -3))]:
+    for passage in itertools.chain(
+        _beside(evidence, first[:2], (-1, 1)),
+        _rest_of_record(evidence, first, best),
+        best,
+        _beside(evidence, first, (1, -1, 2, -2, 3, -3)),
+    ):
         take(passage)
     for step_id in dict.fromkeys(passage.step.id for passage in list(chosen)):
         for passage in evidence.of(step_id)[:40]:
@@ -85,7 +92,7 @@ def written_out(evidence: Evidence, passages: Iterable[Passage]) -> str:
     """Passages in the run's order, each under its call and its title."""
     parts = []
     for step, group in itertools.groupby(sorted(passages, key=lambda p: p.index), lambda p: p.step.id):
-        call, document, origin = evidence.calls.get(step), None, "call"
+        call, caption, origin = evidence.calls.get(step), "", "call"
         if call:
             outcome = "failed" if call.failed else "done" if call.effect == "write" else ""
             parts.append(f"{call.passage.text.removesuffix('()')} {outcome}".strip() + ":")
@@ -96,9 +103,9 @@ def written_out(evidence: Evidence, passages: Iterable[Passage]) -> str:
                 parts.append(label)
             if passage in evidence.superseded:
                 parts.append("Outdated:")
-            if passage.piece.document is not document and not _has_title(passage):
-                parts.append(f"{passage.title}:")
-            document, origin = passage.piece.document, passage.origin
+            if (own := _caption(passage)) not in ("", caption):
+                parts.append(f"{own}:")
+            caption, origin = own or (caption if not passage.piece.fields else ""), passage.origin
             parts.append(passage.text if passage.text[-1:] in '.!?:。！？；"' else f"{passage.text}.")
     return " ".join(parts)
 
@@ -111,8 +118,10 @@ def _label(passage: Passage, before: str) -> str:
     return "The agent wrote:" if passage.origin == "written" else "Result:" if before == "written" else ""
 
 
-def _has_title(passage: Passage) -> bool:
-    return set(terms(passage.title)).issubset(passage.terms)
+def _caption(passage: Passage) -> str:
+    """What its title says that its text does not."""
+    parts = passage.title.split(", ") if passage.piece.fields else [passage.title]
+    return ", ".join(part for part in parts if not set(terms(part)).issubset(passage.terms))
 
 
 def _heading(evidence: Evidence, passage: Passage) -> str:
@@ -131,6 +140,8 @@ def _shares(
     for pair in pairs.intersection(itertools.pairwise(passage.terms)):
         shares.update(dict.fromkeys(pair, 1.25))
     trust = _TRUST[passage.origin] * (0.6 if passage in evidence.superseded else 1)
+    if call and evidence.was_made_good(call):
+        trust *= 0.5
     if call and call.effect == "write":
         trust *= 1.15  # What a change returned is newer than what was looked up before it.
     return {term: shares[term] * trust / (1 + len(passage.terms) / 150) for term in sorted(shares)}
@@ -143,3 +154,11 @@ def _beside(evidence: Evidence, passages: Sequence[Passage], offsets: Sequence[i
             is_its_result = passage.origin == "call" and other.step is passage.step and other.origin != "written"
             if is_its_result or (other.piece.document is passage.piece.document and other.origin == passage.origin):
                 yield other
+
+
+def _rest_of_record(evidence: Evidence, chosen: Sequence[Passage], best: Sequence[Passage]) -> list[Passage]:
+    """Of the best record, if it is small. The value that a wrong claim displaced shares no word with it."""
+    record = next((passage for passage in chosen if passage.piece.fields or passage.origin == "call"), None)
+    rest = evidence.of(record.step.id) if record else []
+    found = [passage for passage in rest if passage.origin == "result"] if len(rest) <= _SMALL_RESULT else []
+    return [passage for passage in best if passage in found] + found

@@ -18,17 +18,30 @@ def check(comparison: Comparison) -> Iterator[Mismatch]:
         is_about_it = bool(comparison.ranking) and comparison.ranking[0].step is last.step
         if is_about_it and last.failed and not evidence.has_findings:
             yield _failure(last, evidence)
-    for said in pattern("did").finditer(comparison.text) if evidence.calls else ():
-        word = said[1].lower()
-        (verb,) = terms(write_verbs().get(word, word))[:1] or [""]
-        is_past = word.endswith("ed") or write_verbs().get(word, word) != word
-        if not is_past or verb not in term_set("outward_verbs"):
+    for said, verb in _reported(comparison.text) if evidence.calls else ():
+        if verb not in term_set("outward_verbs"):
             continue
-        named = [call for call in evidence.actions if verb in terms(call.passage.text.partition("(")[0])]
+        named = [call for call in evidence.actions if verb in terms(call.name)]
         if named and all(call.failed for call in named) and not _done_after(named[-1], evidence.actions):
             yield _failure(named[-1], evidence)
         elif all(call.failed for call in evidence.actions) and _only_looked(comparison):
-            yield Mismatch("missing", f"It says “{said.group()}”, but no call did that.", fault="process_control")
+            yield Mismatch("missing", f"It says “{said}”, but no call did that.", fault="process_control")
+
+
+def is_unmatched(comparison: Comparison) -> bool:
+    """Whether the agent reports doing something, and no call that succeeded has that verb in its name."""
+    verbs = {verb for _, verb in _reported(comparison.text)}
+    calls = (call for call in comparison.evidence.calls.values() if not call.failed) if verbs else ()
+    return bool(verbs.difference(term for call in calls for term in terms(call.name)))
+
+
+def _reported(text: str) -> Iterator[tuple[str, str]]:
+    """Each "I have sent" or the like, with its verb as a term."""
+    for said in pattern("did").finditer(text):
+        word = said[1].lower()
+        verb = write_verbs().get(word, word)
+        if word.endswith("ed") or verb != word:
+            yield said.group(), "".join(terms(verb)[:1])
 
 
 def _failure(call: Call, evidence: Evidence) -> Mismatch:
@@ -43,4 +56,4 @@ def _done_after(failed: Call, actions: list[Call]) -> bool:
 def _only_looked(comparison: Comparison) -> bool:
     """Whether each call is plainly a look-up. A tool with a name that says nothing may have done anything."""
     calls = comparison.evidence.calls.values()
-    return all(call.failed or pattern("lookup_tool").search(call.passage.text.partition("(")[0]) for call in calls)
+    return all(call.failed or pattern("lookup_tool").search(call.name) for call in calls)

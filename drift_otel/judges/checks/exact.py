@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from drift_otel.engine.evidence.index import FACTS, Passage, squeezed
-from drift_otel.judges.checks import actions, calendar, references
+from drift_otel.judges.checks import actions, calendar, equations, references
 from drift_otel.judges.checks.comparison import Comparison
 from drift_otel.judges.checks.figures import Figure
 from drift_otel.judges.checks.mismatch import Mismatch
@@ -30,6 +30,7 @@ def check(comparison: Comparison) -> Mismatch | None:
     if entry.role in ("statement", "claim", "answer"):
         found += [*_copied_wrongly(comparison), *_figures(comparison), *_ids(comparison), *_partial(comparison)]
         found += [*calendar.check(comparison.text, comparison.shown), *actions.check(comparison)]
+        found += equations.check(comparison.text, tuple(comparison.ranking[:1]))
     return max(found, key=lambda mismatch: BEST_TO_WORST.index(mismatch.support), default=None)
 
 

@@ -68,7 +68,8 @@ def evidence_text(comparison: Comparison) -> str:
     shown = retrieval.written_out(evidence, comparison.shown) or "Nothing was found."
     if not evidence.calls or comparison.entry.role != "statement":
         return shown
-    names = (call.passage.text.partition("(")[0] + " failed" * call.failed for call in evidence.actions[::-1][:50])
+    calls = (call for call in evidence.actions[:-51:-1] if not evidence.was_made_good(call))
+    names = (call.name + " failed" * call.failed for call in calls)
     return f"Actions: {', '.join(list(dict.fromkeys(names))[:_MOST_ACTIONS]) or 'none'}. {shown}"
 
 
