@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
-from drift_otel import forks, judges
+from drift_otel import judges
 from drift_otel.export.content import Level, level
 from drift_otel.judges.lazy import Lazy
 
@@ -38,12 +38,6 @@ class ChosenJudge:
     def __init__(self, judge: "str | Judge" = judges.DEFAULT, strictness: float = judges.DEFAULT_STRICTNESS) -> None:
         self.given, self.strictness = judge, strictness
         self._ready = Lazy(self._prepared)
-        forks.renew_in_child(self)
-
-    def after_fork(self) -> None:
-        """A judge that asks an endpoint would share the parent's connections, so the child sets up its own."""
-        if isinstance(self.given, str) and not self.is_keyless:
-            self._ready.value = None
 
     @property
     def is_keyless(self) -> bool:

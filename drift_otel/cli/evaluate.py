@@ -45,7 +45,7 @@ def _share(context: click.Context, parameter: click.Parameter, typed: str) -> fl
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write TELBench predictions to this file.",
 )
-@click.option("--ablation", is_flag=True, help="Score a bare prompt, then each stage added. TELBench and openai:MODEL.")
+@click.option("--ablation", is_flag=True, help="Score a bare prompt, then each stage added. For TELBench and an LLM.")
 def command(
     files: Sequence[str],
     judge: str,

@@ -24,12 +24,20 @@ strictness = click.option(
     show_default=True,
     help="Higher blocks more, good answers too. `drift-otel eval` finds the value for a false-block rate.",
 )
+keep_content = click.option(
+    "--keep-content", is_flag=True, envvar="DRIFT_KEEP_CONTENT", help="Save each run's steps with its report."
+)
 
 
 class Refusal(click.ClickException):
     """Bad usage or input: a message with no traceback."""
 
     exit_code = 2
+
+
+def check_offline(judge: str) -> None:
+    if judge.removeprefix("cascade:") == "agent":
+        raise Refusal(f"--judge {judge} needs the agent's live client. Name one such as openai:MODEL.")
 
 
 def prepared_judge(name: str, strictness: float = judges.DEFAULT_STRICTNESS) -> "Judge":
@@ -53,6 +61,7 @@ class Judging:
     """A saved report keeps its verdict unless the command names a judge or a strictness."""
 
     def __init__(self, name: str, strictness: float) -> None:
+        check_offline(name)
         self.name, self.strictness = name, strictness
         source = click.get_current_context().get_parameter_source
         self._named = {key for key in ("judge", "names", "strictness") if source(key) is ParameterSource.COMMANDLINE}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from drift_otel.cli import options
+from drift_otel.config import KEEP_CONTENT
 from drift_otel.integrations import launch
 
 if TYPE_CHECKING:
@@ -42,8 +43,11 @@ _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
     metavar="DIR",
     help="Where each run's report is saved as the run ends.",
 )
+@options.keep_content
 @click.argument("program", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
-def command(gate: "Mode", judge: str, strictness: float, out: Path, program: tuple[str, ...]) -> None:
+def command(
+    gate: "Mode", judge: str, strictness: float, out: Path, keep_content: bool, program: tuple[str, ...]
+) -> None:
     """Run an agent without editing it, and check its answers.
 
     Hooks LangChain, LangGraph, the OpenAI Agents SDK, Pydantic AI, ADK, smolagents, OAgents, MiroFlow, MiroThinker
@@ -61,7 +65,7 @@ def command(gate: "Mode", judge: str, strictness: float, out: Path, program: tup
     settings = launch.Settings(gate, _absolute(judge), strictness, str(out.resolve()))
     with tempfile.TemporaryDirectory(prefix="drift-run-", ignore_cleanup_errors=True) as folder:
         journal = launch.Journal(Path(folder))
-        status = _wait_for(program, launch.environment(settings, journal))
+        status = _wait_for(program, launch.environment(settings, journal) | {KEEP_CONTENT: str(keep_content)})
         _summarize(journal, out)
         if status == 0 and gate != "flag" and (journal.missed() or not journal.decisions()):
             status = _NOT_GATED

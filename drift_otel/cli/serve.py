@@ -73,9 +73,7 @@ def _seconds(ctx: click.Context, param: click.Parameter, given: float) -> float:
 )
 @click.option("--workers", type=click.IntRange(1, 64), default=1, help="Audits at once, each in a process.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Save each report here.")
-@click.option(
-    "--keep-content", is_flag=True, envvar="DRIFT_KEEP_CONTENT", help="Save each run's steps with its report."
-)
+@options.keep_content
 def command(
     listen: tuple[str, int],
     export: str,
@@ -100,6 +98,7 @@ def command(
     from drift_otel.serve.server import Settings, serve
     from drift_otel.serve.verdict import Rubric
 
+    options.check_offline(judge)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     _log.setLevel(logging.INFO)
     host, port = listen

@@ -15,12 +15,14 @@ from drift_otel.evaluation.score import (
     rate,
     spread,
 )
+from drift_otel.judges.checks.mismatch import CERTAIN
 from drift_otel.model.report import Decision, Report
 from drift_otel.model.run import Step
 
 _DECISIONS: tuple[Decision, ...] = ("pass", "flag", "block", "unchecked")
 _WITHHELD = ("block", "unchecked")
-_STRICTNESSES = [n / 1000 for n in range(1, 1000)]
+_STRICTNESSES = [n / 1000 for n in range(1, 1000) if 1 - n / 1000 < CERTAIN - 1e-9]
+"""An exact check blocks at any strictness, so the risks say nothing about one that is milder."""
 
 _Judged = Sequence[tuple[LabelledRun, Report]]
 

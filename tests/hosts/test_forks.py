@@ -27,6 +27,19 @@ def test_a_child_forked_after_the_model_is_loaded():
     )
 
 
+def test_a_child_gets_its_own_connections_to_an_llm_judge():
+    program = """
+        from drift_otel.judges.llm import LLMJudge
+
+        judge = LLMJudge("any")
+        parents = judge.model()
+        in_child(lambda: print(judge.model() is parents))
+        print(judge.model() is parents)
+    """
+    settings = {"OPENAI_API_KEY": "none", "OPENAI_BASE_URL": "http://127.0.0.1:9"}
+    assert child.run(child.FORK, WORLD, program, env=settings) == ["False", "True"]
+
+
 def test_a_child_forked_while_an_audit_imports(tmp_path):
     (tmp_path / "slow.py").write_text("import __main__, time\n__main__.importing.set()\ntime.sleep(1)\nWHOLE = True\n")
     program = f"""

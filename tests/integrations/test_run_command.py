@@ -63,6 +63,14 @@ def test_child_processes_are_gated_and_reports_survive_a_hard_exit(run, tmp_path
     assert done.stderr.endswith("drift-otel: 2 runs: 1 pass, 1 block. Reports are in kept\n")
 
 
+@pytest.mark.parametrize(("flag", "is_kept"), [((), False), (("--keep-content",), True)])
+def test_content_is_saved_only_when_asked_for(run, tmp_path, flag, is_kept):
+    program = "import drift_otel as d; d.agent(lambda q: d.tool(lambda: 'Dye is costly.')() and 'Hello!')('Go.')"
+    run(*flag, "--", sys.executable, "-c", program)
+    (saved,) = (tmp_path / "drift-reports").glob("*.json")
+    assert ("Dye is costly." in saved.read_text()) == is_kept
+
+
 def test_the_gate_binds_a_decorated_agent_and_instrument_does_not_undo_it(run, tmp_path):
     program = f"""
 import drift_otel as drift

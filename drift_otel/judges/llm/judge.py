@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from drift_otel import forks
 from drift_otel.engine.case import Case
 from drift_otel.engine.claims.ledger import Entry, Ledger
 from drift_otel.engine.judge import Judge
@@ -58,6 +59,11 @@ class LLMJudge(Judge):
         """Whether the model is the Dependency Tracer too, where nobody waits for the decision."""
         self._model_name, self._client = model, client
         self._local = create("local") if cascade else None
+        self.after_fork()
+        forks.renew_in_child(self)
+
+    def after_fork(self) -> None:
+        """A child would share the parent's connections, and lack the slots that its threads held."""
         self._ready: Model | None = None
         self._preparing = threading.Lock()
 

@@ -26,9 +26,9 @@ class Reading:
 
 class Model:
     def __init__(self, model: str, folder: Path | None = None) -> None:
-        shipped = files(__package__).joinpath("weights", f"{model}.safetensors").read_bytes()
-        weights = {name: value.astype(np.float32) for name, value in load(shipped).items()}
         with store.loading(PINNED[MODELS[model]], folder):
+            shipped = files(__package__).joinpath("weights", f"{model}.safetensors").read_bytes()
+            weights = {name: value.astype(np.float32) for name, value in load(shipped).items()}
             self._encoder = encoder = Encoder(MODELS[model], folder)
             self._upper = encoder.session(
                 hashlib.sha256(shipped).hexdigest()[:16], lambda key: weights[f"{key}.up"] @ weights[f"{key}.down"]

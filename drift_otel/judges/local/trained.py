@@ -45,7 +45,7 @@ class Trained:
 
 
 def _was_computed(comparison: Comparison) -> bool:
-    """Whether a bare figure is what the agent's code printed. The model cannot tell if the code answers the question."""
+    """Whether a bare figure is what the agent's code printed. The model cannot follow the code."""
     calls = (comparison.evidence.calls.get(figure.source.step.id) for figure in comparison.figures if figure.source)
     return comparison.entry.role == "answer" and any(call and call.effect == "compute" for call in calls)
 
