@@ -253,7 +253,7 @@ def test_the_docs_list_exactly_what_is_emitted(seen):
     main(QUESTION)
     drift.agent(lambda question: drift.tool(lambda: iter(()), name="rows")() and RIGHT)(QUESTION)
     answering("The Orrin kelp market employed 900 divers in Lisbon.")(QUESTION)
-    answering(RIGHT)(QUESTION)
+    answering(RIGHT, session=lambda question: "ilse")(QUESTION)
     answering(f"{RIGHT} {WRONG}", gate="edit")(QUESTION)
     emitted = set(steps.attributes_of(DETAILED, 0, DETAILED.id, 7000))
     for span in seen.spans():
