@@ -22,6 +22,8 @@ from training.written import Answer, Mark, Written
 
 GOOD, BAD = ("direct", "weak"), ("missing", "conflicting")
 NO_CLAIM = ("none",)
+SET_ASIDE = range(3)
+"""The folds that are for reporting only."""
 Row = dict[str, Any]
 
 _WORST_FIRST = ("conflicting", "missing", "weak")
@@ -45,7 +47,7 @@ def rows(path: Path) -> list[Row]:
 
 
 def fold(row: Row) -> int:
-    """From 0 to 9. Rows about one question or one claim share it. Folds 0 to 2 are set aside, for reporting only."""
+    """From 0 to 9. Rows about one question or one claim share it."""
     if "messages" in row and "group" not in row:
         key = row["id"].rpartition("-")[0] or row["id"]
     else:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from training import examples, written
 from training.examples import Example, Row
 
 WRITTEN = Path(__file__).with_name("data")
-SET_ASIDE = range(3)
+_WIDE = 0.15
+"""The share of sentences that are shown the evidence of a second look."""
 
 
 @cache
@@ -38,7 +40,7 @@ def states(work: Path, model: str, ids: Sequence[int]) -> np.ndarray:
 def usable(paths: Iterable[Path]) -> Iterator[Row]:
     for path in paths:
         yield from (
-            row for row in examples.rows(path) if row.get("may_train", True) and examples.fold(row) not in SET_ASIDE
+            row for row in examples.rows(path) if row.get("may_train", True) and examples.fold(row) not in examples.SET_ASIDE
         )
 
 
@@ -57,7 +59,9 @@ def labelled(paths: Sequence[Path], seed: int) -> Iterator[Example]:
         for run in written.read(path):
             over = dict(run.parts).get("over")
             if over is None or over in real:
-                yield from examples.from_written(run, real, chance)
+                for example in examples.from_written(run, real, chance):
+                    is_wide = over and example.comparison.entry.role == "statement" and chance.random() < _WIDE
+                    yield replace(example, comparison=example.comparison.widened()) if is_wide else example
 
 
 def thinned(rows: Sequence[Row], chance: random.Random) -> list[Row]:

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -32,6 +32,8 @@ ROOM = 190
 """Tokens of evidence for a sentence."""
 ROOM_FOR_ANSWER = 290
 """For a bare answer, which may take several hops."""
+WIDEST_ROOM = 400
+"""For a second look at a claim that is in doubt."""
 
 _MOST_FIGURES = 24
 _MOST_CITED = 3
@@ -130,6 +132,9 @@ class Comparison:
                 left -= adds
         calls = [passage for passage in self.ranking[:2] if passage.origin == "call"]
         return (chosen or calls or self.ranking[:1])[:_MOST_CITED]
+
+    def widened(self) -> "Comparison":
+        return replace(self, room=WIDEST_ROOM)
 
     def citations(self) -> tuple[Citation, ...]:
         return tuple(passage.cite(self.terms) for passage in self.sources)
