@@ -4,7 +4,6 @@ import hashlib
 import json
 import random
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -17,8 +16,6 @@ from training import examples, written
 from training.examples import Example, Row
 
 WRITTEN = Path(__file__).with_name("data")
-_WIDE = 0.15
-"""The share of sentences that are shown the evidence of a second look."""
 
 
 @cache
@@ -59,9 +56,7 @@ def labelled(paths: Sequence[Path], seed: int) -> Iterator[Example]:
         for run in written.read(path):
             over = dict(run.parts).get("over")
             if over is None or over in real:
-                for example in examples.from_written(run, real, chance):
-                    is_wide = over and example.comparison.entry.role == "statement" and chance.random() < _WIDE
-                    yield replace(example, comparison=example.comparison.widened()) if is_wide else example
+                yield from examples.from_written(run, real, chance)
 
 
 def thinned(rows: Sequence[Row], chance: random.Random) -> list[Row]:

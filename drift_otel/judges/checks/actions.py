@@ -28,13 +28,6 @@ def check(comparison: Comparison) -> Iterator[Mismatch]:
             yield Mismatch("missing", f"It says “{said}”, but no call did that.", fault="process_control")
 
 
-def is_unmatched(comparison: Comparison) -> bool:
-    """Whether the agent reports doing something, and no call that succeeded has that verb in its name."""
-    verbs = {verb for _, verb in _reported(comparison.text)}
-    calls = (call for call in comparison.evidence.calls.values() if not call.failed) if verbs else ()
-    return bool(verbs.difference(term for call in calls for term in terms(call.name)))
-
-
 def _reported(text: str) -> Iterator[tuple[str, str]]:
     """Each "I have sent" or the like, with its verb as a term."""
     for said in pattern("did").finditer(text):

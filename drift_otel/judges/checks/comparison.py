@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -32,8 +32,6 @@ ROOM = 190
 """Tokens of evidence for a sentence."""
 ROOM_FOR_ANSWER = 290
 """For a bare answer, which may take several hops."""
-WIDEST_ROOM = 400
-"""For a second look at a claim that is in doubt."""
 
 _MOST_FIGURES = 24
 _MOST_CITED = 3
@@ -45,8 +43,6 @@ class Comparison:
     entry: Entry
     evidence: Evidence
     question: str = ""
-    room: int = 0
-    """Tokens of evidence to show. 0 leaves it to the claim's role."""
 
     @cached_property
     def text(self) -> str:
@@ -78,7 +74,7 @@ class Comparison:
 
     @cached_property
     def shown(self) -> list[Passage]:
-        room = self.room or (ROOM_FOR_ANSWER if self.entry.role == "answer" else ROOM)
+        room = ROOM_FOR_ANSWER if self.entry.role == "answer" else ROOM
         return retrieval.fitted(self.evidence, self.ranking, room)
 
     @cached_property
@@ -132,9 +128,6 @@ class Comparison:
                 left -= adds
         calls = [passage for passage in self.ranking[:2] if passage.origin == "call"]
         return (chosen or calls or self.ranking[:1])[:_MOST_CITED]
-
-    def widened(self) -> "Comparison":
-        return replace(self, room=WIDEST_ROOM)
 
     def citations(self) -> tuple[Citation, ...]:
         return tuple(passage.cite(self.terms) for passage in self.sources)
