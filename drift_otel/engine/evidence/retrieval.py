@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from drift_otel.engine.evidence.index import Evidence, Origin, Passage
+from drift_otel.engine.evidence.index import Call, Evidence, Origin, Passage
 from drift_otel.text.words import terms
 
 _TOKEN = re.compile(r"[A-Za-z]{1,9}|\d{1,3}|\S")
@@ -94,8 +94,7 @@ def written_out(evidence: Evidence, passages: Iterable[Passage]) -> str:
     for step, group in itertools.groupby(sorted(passages, key=lambda p: p.index), lambda p: p.step.id):
         call, caption, origin = evidence.calls.get(step), "", "call"
         if call:
-            outcome = "failed" if call.failed else "done" if call.effect == "write" else ""
-            parts.append(f"{call.passage.text.removesuffix('()')} {outcome}".strip() + ":")
+            parts.append(f"{call.passage.text.removesuffix('()')} {_outcome(evidence, call)}".strip() + ":")
         for passage in group:
             if passage.origin == "call":
                 continue
@@ -108,6 +107,12 @@ def written_out(evidence: Evidence, passages: Iterable[Passage]) -> str:
             caption, origin = own or (caption if not passage.piece.fields else ""), passage.origin
             parts.append(passage.text if passage.text[-1:] in '.!?:。！？；"' else f"{passage.text}.")
     return " ".join(parts)
+
+
+def _outcome(evidence: Evidence, call: Call) -> str:
+    if call.failed:
+        return "first try, then tried again with success" if evidence.was_made_good(call) else "failed"
+    return "done" if call.effect == "write" else ""
 
 
 def _label(passage: Passage, before: str) -> str:
