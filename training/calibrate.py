@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats.mstats import hdquantiles
 from sklearn.linear_model import LogisticRegression
 
 from drift_otel.engine import audit
@@ -93,7 +94,7 @@ def scales(found: Sequence[Audited]) -> dict[str, Scale]:
 
 
 def worst(one: Audited, scale: Scale) -> float:
-    return max((scale.doubt(claim.features) for claim in one.claims if claim.setting == one.setting), default=-99.0)
+    return max((scale.doubt(claim.features) for claim in one.claims if claim.setting == one.setting), default=-9.0)
 
 
 def _is_wrong(row: Row, answer: str, comparison: Comparison) -> bool | None:
@@ -122,6 +123,7 @@ def _fitted(found: Sequence[Audited], setting: str) -> Scale:
 
 
 def _line(good: Sequence[Audited], scale: Scale, share: float, counted: tuple[str, ...]) -> float:
-    doubts = sorted((99.0 if one.decision in counted else worst(one, scale) for one in good), reverse=True)
-    allowed = max(int(share * len(doubts)), doubts.count(99.0) + 1)
-    return round((doubts[allowed - 1] + doubts[allowed]) / 2, 3)
+    """The Harrell-Davis quantile, as with few answers a plain one would rest on a single answer."""
+    doubts = [worst(one, scale) for one in good if one.decision not in counted]
+    allowed = max(share * len(good) - (len(good) - len(doubts)), 1)
+    return round(float(hdquantiles(doubts, 1 - allowed / len(doubts))[0]), 3)
