@@ -51,6 +51,7 @@ def stock(count):
             "Orla has 40 looms and Brede 35, so together 85.",
             "85 does not follow from 40 and 35.",
         ),
+        ("塔恩码头全长2公里，于1931年6月正式开放。", "塔恩码头于1913年开放。", "The source says 1931, not 1913."),
         ("A loom costs $871.", "The looms cost 3 × $871 = $2,713.", "3 × $871 is not $2,713."),
         ("The loom cost $900, of which $260 is paid.", "You owe $900 - $260 = $740.", "$900 - $260 is not $740."),
         ({"looms": [{"name": "Ada"}, {"name": "Bea"}]}, "You have 5 looms.", "The result lists 2, not 5."),
@@ -92,6 +93,11 @@ def test_what_the_record_contradicts_is_conflicting(result, answer, reason, judg
         (PAGES, "The Tarn mill has 140 looms [7].", "It cites [7], but no source has that number."),
         (
             PAGES,
+            "The Tarn mill has 140 looms [2].",
+            "It cites [2], but another source says this and that one does not.",
+        ),
+        (
+            "\n".join(f'<document index="{page["n"]}">{page["text"]}</document>' for page in PAGES),
             "The Tarn mill has 140 looms [2].",
             "It cites [2], but another source says this and that one does not.",
         ),

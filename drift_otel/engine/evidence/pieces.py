@@ -17,7 +17,9 @@ from drift_otel.text.words import URL, spell_out, terms
 
 _HEADING = re.compile(r"(?:#{1,6} |(?:\(.{1,20}\) )?title: *)(.{2,120})$", re.IGNORECASE)
 _NUMBERED = re.compile(
-    r"(?:\[(\d{1,3})\]|(?:doc(?:ument)?|passage|source|result) ?#?(\d{1,3})\b|(\d{1,3})\. (?=.{0,30}\[))", re.IGNORECASE
+    r"\[(\d{1,3})\]|(\d{1,3})\. (?=.{0,30}\[)"
+    r"""|<?(?:doc(?:ument)?|passage|source|result) ?(?:#|(?:id|index)=["']?)?(\d{1,3})\b""",
+    re.IGNORECASE,
 )
 _TITLE = re.compile(r".{0,30}?(?:\(title: ((?:[^()]|\([^()]*\)){2,120})\)|\[([^\[\]]{4,160})\])", re.IGNORECASE)
 _EMBEDDED = re.compile(r"""(?:[^\n{\[]{0,60}[:=] ?)?(?=\[?\s{0,9}\{\s{0,40}["'][^"'\n]{1,60}["']\s?:)""")

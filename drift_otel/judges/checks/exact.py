@@ -15,7 +15,7 @@ from drift_otel.model.report import BEST_TO_WORST
 from drift_otel.text import quantities
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.quantities import Quantity
-from drift_otel.text.words import identifiers, is_number, terms, wording
+from drift_otel.text.words import has_cjk, identifiers, is_number, terms, wording
 
 _LENGTH = re.compile(r"(?:.*\()?(\d+) items\)?")
 _MINUS = re.compile(r"(?<![\w%)])[-−][$€£]?$")
@@ -105,7 +105,8 @@ def _reworded_wrongly(comparison: Comparison, figure: Quantity) -> Iterator[Mism
     words = {term for term in comparison.terms if not is_number(term)}
     if (other := differing(comparison, figure)) and other[0].origin in FACTS and comparison.entry.type != "compute":
         passage, given = other
-        if len(words & passage.terms_with_title) >= 0.7 * max(2, len(words)):
+        share = 0.6 if has_cjk(comparison.text) else 0.7  # Some pairs of characters straddle two words.
+        if len(words & passage.terms_with_title) >= share * max(2, len(words)):
             yield Mismatch(
                 "conflicting", f"The source says {given.text}, not {figure.text}.", (passage,), "extraction_parsing"
             )
