@@ -52,6 +52,11 @@ def stock(count):
             "85 does not follow from 40 and 35.",
         ),
         ("塔恩码头全长2公里，于1931年6月正式开放。", "塔恩码头于1913年开放。", "The source says 1931, not 1913."),
+        (
+            "The mill was worth $4.1 billion in 2022, by one account. The mill spun 237 tonnes.",
+            "The mill was worth $9.7 billion in 2022.",
+            "The source says $4.1 billion, not $9.7 billion.",
+        ),
         ("A loom costs $871.", "The looms cost 3 × $871 = $2,713.", "3 × $871 is not $2,713."),
         ("The loom cost $900, of which $260 is paid.", "You owe $900 - $260 = $740.", "$900 - $260 is not $740."),
         ({"looms": [{"name": "Ada"}, {"name": "Bea"}]}, "You have 5 looms.", "The result lists 2, not 5."),

@@ -35,15 +35,16 @@ def chance(figure: Quantity, own: Sequence[Quantity], passages: Sequence[Passage
     else:
         mine, theirs = _amounts(figure, own)[:8], _amounts(figure, near)[:_MOST_OPERANDS]
         totals = _totals(passages)
+        rates = {q.value for q in [*own, *near] if q.kind == "percent" or (not q.kind and q.value <= 100)}
         ways = [
             _sums(mine),
-            _pairs(figure, itertools.combinations(mine, 2)),
+            _pairs(figure, rates, itertools.combinations(mine, 2)),
             totals,
             _lapses(figure, own),
             _conversions(figure, [*own, *near[:_MOST_OPERANDS]]),
             _lapses(figure, [*own, *near]),
-            _pairs(figure, itertools.product(mine, theirs)),
-            _pairs(figure, itertools.combinations(theirs, 2)),
+            _pairs(figure, rates, itertools.product(mine, theirs)),
+            _pairs(figure, rates, itertools.combinations(theirs, 2)),
             (total * times for total in totals for times in range(2, 6)),
             (abs(a - b) for a, b in itertools.combinations([*totals[:_MOST_OPERANDS], *theirs], 2)),
         ]
@@ -83,15 +84,18 @@ def _sums(values: Sequence[float]) -> Iterator[float]:
         yield statistics.fmean(values)
 
 
-def _pairs(wanted: Quantity, pairs: Iterable[tuple[float, float]]) -> Iterator[float]:
+def _pairs(wanted: Quantity, rates: set[float], pairs: Iterable[tuple[float, float]]) -> Iterator[float]:
+    """`rates` are the values that may be percentages."""
     for a, b in pairs:
         gap = abs(a - b)
         yield from (a + b, gap)
         if wanted.kind == "percent":
             yield from (100 * a / b, 100 * b / a, 100 * gap / a, 100 * gap / b, 100 * gap)
         else:
-            share = a * b / 100
-            yield from (a * b, a / b, b / a, share, max(a, b) - share, max(a, b) + share)
+            yield from (a * b, a / b, b / a)
+            if a in rates or b in rates:
+                share = a * b / 100
+                yield from (share, max(a, b) - share, max(a, b) + share)
 
 
 def _totals(passages: Sequence[Passage]) -> list[float]:
