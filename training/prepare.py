@@ -37,7 +37,9 @@ def states(work: Path, model: str, ids: Sequence[int]) -> np.ndarray:
 def usable(paths: Iterable[Path]) -> Iterator[Row]:
     for path in paths:
         yield from (
-            row for row in examples.rows(path) if row.get("may_train", True) and examples.fold(row) not in examples.SET_ASIDE
+            row
+            for row in examples.rows(path)
+            if row.get("may_train", True) and examples.fold(row) not in examples.SET_ASIDE
         )
 
 
