@@ -22,7 +22,7 @@ from rich.table import Table
 
 from e2e.backend import Backend
 from e2e.programs import Auditor, Collector, Jaeger, eventually, http
-from e2e.traces import PAGE, RIGHT, WRONG, as_json, as_protobuf, attributes_of, research
+from e2e.traces import PAGE, RIGHT, as_json, as_protobuf, attributes_of, research
 
 _SPANS_A_REQUEST = 256
 _PLACES = ["Norway", "Chile", "Korea", "Maine", "Brittany", "Tasmania", "Hokkaido", "Namibia"]
@@ -46,7 +46,8 @@ def workload(count: int) -> Workload:
             for form in chance.choices(_FILLER, k=25)
         )
 
-    cases = [(WRONG, "block") if number % 4 == 0 else (RIGHT, "pass") for number in range(count)]
+    wrong = PAGE.replace("4.1", "9.7")  # A copy, so that no chance sum of the other figures can excuse it.
+    cases = [(wrong, "block") if number % 4 == 0 else (RIGHT, "pass") for number in range(count)]
     return [(research(answer, [page(), page(), f"{PAGE} {page()}", page(), page()]), due) for answer, due in cases]
 
 
