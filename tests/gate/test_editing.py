@@ -55,6 +55,7 @@ def edit(answer, question=TASK, **options):
         (f"> {A}\n>\n> {X}\n>\n> {B}", f"> {A}\n>\n> {B}"),
         (f"**{X} {A}** *{B} {Y}*", f"**{A}** *{B}*"),
         (f"{A} **{X}** {B}", f"{A} {B}"),
+        (f"{A}\n\n**{X}**\n\n| Fact |\n|---|\n| {X} |\n| {B} |", f"{A}\n\n| Fact |\n|---|\n| {B} |"),
         (f"| Fact |\n|---|\n| {X} |\n| {A} |\n| {Y} |\n\n{B}", f"| Fact |\n|---|\n| {A} |\n\n{B}"),
         (f"{A} {X} [1]\n\n[1] https://orrin.example/a", f"{A}\n\n[1] https://orrin.example/a"),
         (
@@ -90,7 +91,7 @@ def documents(draw, sentences):
     )
 
 
-PROPERTY = settings(max_examples=100, deadline=None, suppress_health_check=list(HealthCheck))
+PROPERTY = settings(max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
 
 @PROPERTY

@@ -15,7 +15,7 @@ from drift_otel.model.report import BEST_TO_WORST
 from drift_otel.text import quantities
 from drift_otel.text.lexicon import pattern
 from drift_otel.text.quantities import Quantity
-from drift_otel.text.words import has_cjk, identifiers, is_number, terms, wording
+from drift_otel.text.words import has_cjk, identifiers, is_number, terms, without_label, wording
 
 _LENGTH = re.compile(r"(?:.*\()?(\d+) items\)?")
 _MINUS = re.compile(r"(?<![\w%)])[-−][$€£]?$")
@@ -47,6 +47,8 @@ def differing(comparison: Comparison, figure: Quantity) -> tuple[Passage, Quanti
 def _copied_wrongly(comparison: Comparison) -> Iterator[Mismatch]:
     """A source's sentence, word for word, but for a figure or its sign."""
     text = comparison.text
+    if comparison.entry.form == "row":  # Its header is no part of what was copied.
+        text = without_label(text).rjust(len(text))
     said = quantities.find(text)
     if not said or len(frame := _frame(text, said)) < len(said) + 3:
         return
