@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from drift_otel.engine import attempts, drafts, seeker, segment, tracer, writes
 from drift_otel.engine.case import Case
 from drift_otel.engine.checkpoint import Judged, begin_write, examine, failure, finish_writes, text_of, ungraded
-from drift_otel.engine.claims import listing
+from drift_otel.engine.claims import gist, listing
 from drift_otel.engine.claims.ledger import Entry
 from drift_otel.engine.claims.listing import Standing
 from drift_otel.engine.judge import Judge
@@ -76,7 +76,7 @@ def _guarded(run: Run, judge: Judge, case: Case, target: Step | None) -> Report:
         )
     if target and target.kind == "tool" and len(target.input) > LONGEST_DELIVERY:
         return unchecked(run, judge.name, f"The call is over the limit of {LONGEST_DELIVERY:,} characters.")
-    with case.lock:
+    with case.lock, gist.kept_in(case.scratch.setdefault("gists", {})):
         if case.is_half_read:
             return unchecked(run, judge.name, case.failure)
         try:

@@ -179,7 +179,7 @@ def spell_out(key: str) -> str:
     return _HUMP.sub(" ", key).replace("_", " ").lower().replace("wi fi", "wifi").strip()
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=2048)  # A larger one is no faster on real pages.
 def _terms(token: str) -> tuple[str, ...]:
     if token in word_set("stop"):
         return ()

@@ -1,7 +1,9 @@
 """The names, figures and words by which a claim is recognised in other words, units or spellings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from drift_otel.engine.claims.ledger import Entry
 from drift_otel.engine.evidence.index import Evidence
@@ -11,6 +13,8 @@ from drift_otel.text.words import content_terms, has_cjk, identifiers, is_number
 
 _MOST_READ = 4000
 """Characters of a question or of a call's arguments. They only suggest links, and are not what is graded."""
+
+_known: "ContextVar[dict[tuple[str, bool], Gist]]" = ContextVar("drift_otel_gists")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +54,25 @@ class Gist:
         return all(map(other.mentions, self.names)) and all(map(other.gives, self.figures))
 
 
-@lru_cache(maxsize=2048)
+@contextmanager
+def kept_in(known: dict[tuple[str, bool], Gist]) -> Iterator[None]:
+    """Has each text in the block read only once. `known` is the run's, so that no text outlives its run."""
+    token = _known.set(known)
+    try:
+        yield
+    finally:
+        _known.reset(token)
+
+
 def of(text: str, *, is_bare: bool = False) -> Gist:
-    text = dates.spelled(text[:_MOST_READ])
+    known, key = _known.get({}), (text[:_MOST_READ], is_bare)
+    if key not in known:
+        known[key] = _read(*key)
+    return known[key]
+
+
+def _read(text: str, is_bare: bool) -> Gist:
+    text = dates.spelled(text)
     found = [text] if is_bare and not any(map(str.isdigit, text)) else [] if has_cjk(text) else names(text)
     named = [tuple(term for term in content_terms(name) if not is_number(term)) for name in found]
     codes = [code.casefold() for code in identifiers(text)]
