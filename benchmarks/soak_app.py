@@ -33,14 +33,12 @@ class Switch:
             drift.configure(mode=mode)
             self.mode = mode
 
-    def told(self, pieces):
-        """The pieces, and a last line with the mode that held throughout."""
-        before = self.changes, self.mode
+    def told(self, pieces, before: tuple[int, str]):
+        """The pieces, and a last line with the mode that has held since `before`."""
         yield from pieces
         yield self._last_line(before)
 
-    async def told_async(self, pieces):
-        before = self.changes, self.mode
+    async def told_async(self, pieces, before: tuple[int, str]):
         async with aclosing(pieces):
             async for piece in pieces:
                 yield piece
@@ -86,7 +84,9 @@ def create() -> FastAPI:
     @app.get("/{gate}/{style}/{number}")
     async def ask(gate: str, style: str, number: int, wrong: bool) -> StreamingResponse:
         switch.count_request()
+        before = switch.changes, switch.mode  # An agent that is called while off stays off, whenever it is read.
         pieces = agents[gate, style](farms.question(number), number, wrong, OPENING if gate == "sentence" else "")
-        return StreamingResponse(switch.told(pieces) if style == "sync" else switch.told_async(pieces))
+        told = switch.told if style == "sync" else switch.told_async
+        return StreamingResponse(told(pieces, before))
 
     return app

@@ -168,6 +168,16 @@ def test_a_run_that_has_missed_evidence_stays_off_and_the_next_is_audited(seen, 
     assert seen.decision == "block"
 
 
+def test_a_stream_that_was_made_while_off_stays_off_and_the_next_is_gated(seen):
+    main = streaming(WRONG, gate="block")
+    drift.configure(mode="off")
+    made = main(QUESTION)
+    drift.configure(mode="enforce")
+    assert (list(made), seen.reports) == ([WRONG], [])
+    with pytest.raises(drift.Blocked):
+        list(main(QUESTION))
+
+
 def test_a_retry_that_is_switched_off_does_not_repeat_its_write(seen):
     paid = []
     pay = drift.tool(lambda amount: paid.append(amount) or "paid", name="pay", effect="write")
