@@ -1,6 +1,5 @@
 """The one driver of an agent's attempts: it holds an answer, has it judged, and retries, edits or withholds it."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Generator, Iterable, Iterator
 from contextlib import aclosing, asynccontextmanager, closing, contextmanager
 from dataclasses import replace
@@ -11,7 +10,7 @@ from drift_otel.gate.feedback import appended
 from drift_otel.gate.policy import Answer, Blocked, Outcome
 from drift_otel.gate.stores import Store
 from drift_otel.runtime import rollout
-from drift_otel.runtime.generators import relay, relay_async
+from drift_otel.runtime.generators import let_the_loop_run, relay, relay_async
 from drift_otel.runtime.guard import Guard
 from drift_otel.runtime.pending import Pending
 from drift_otel.runtime.scope import Place, Scope
@@ -149,11 +148,13 @@ class Attempts(Scope):
             async with aclosing(sentences.early_async(source)) as cleared:
                 async for item in cleared:
                     yield item
+                    await let_the_loop_run()
             return
         async for item in source:
             items.append(item)
             while items and self.agent.is_off:
                 yield items.pop(0)
+                await let_the_loop_run()
 
     def rest(self, released: Iterable[Any]) -> list[Any]:
         """Of the items of an answer that may go on, those that `early` has not given."""
@@ -262,10 +263,11 @@ class Attempts(Scope):
                 await self._judge_async(self.items)
             for item in self._before_withheld():
                 _refuse_sent((yield item))
+                await let_the_loop_run()
             released = await self._release_async(self.items)
         for item in self._as_items(released):
             _refuse_sent((yield item))
-            await _let_the_loop_run()
+            await let_the_loop_run()
 
     def _as_items(self, released: Any) -> list[Any]:
         return [released] if self._action == "withhold" else self.tidied(self.rest(released))
@@ -317,12 +319,3 @@ def _with_findings(result: Any, findings: str, is_stream: bool) -> Any:
     if is_stream and all(isinstance(item, str) for item in result):
         return [*result, appended(findings)]
     return f"{result}{appended(findings)}" if isinstance(result, str) else result
-
-
-async def _let_the_loop_run() -> None:
-    """Between held items, so that a long burst stalls nothing and a server notices a client that has gone."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return  # Some other library than asyncio drives this coroutine.
-    await asyncio.sleep(0)

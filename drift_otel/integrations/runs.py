@@ -19,6 +19,7 @@ from drift_otel.live import openings
 from drift_otel.live.recorder import RECORDER, Session, current_agent, current_call
 from drift_otel.live.values import answers
 from drift_otel.runtime.finalizers import collecting, deferred
+from drift_otel.runtime.generators import let_the_loop_run
 from drift_otel.runtime.notices import OnReport
 from drift_otel.runtime.pending import Pending
 
@@ -194,6 +195,7 @@ async def held_back(events: AsyncIterator[Any]) -> AsyncGenerator[Any, None]:
             held = run.rest(held)
         for event in held:
             yield event
+            await let_the_loop_run()
         async for event in events:
             yield event
     except StopAsyncIteration:

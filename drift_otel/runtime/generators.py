@@ -1,5 +1,6 @@
 """Runs a generator inside a scope, forwarding `send`, `throw` and `close`."""
 
+import asyncio
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from typing import Any, TypeVar
@@ -80,3 +81,12 @@ def _first(inner: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
         return inner.asend(None)
     finally:
         sys.set_asyncgen_hooks(*hooks)
+
+
+async def let_the_loop_run() -> None:
+    """Between held items, so that a long burst stalls nothing and a server notices a client that has gone."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return  # Some other library than asyncio drives this coroutine.
+    await asyncio.sleep(0)

@@ -12,7 +12,7 @@ from drift_otel.judges.lazy import Lazy
 from drift_otel.runtime import runner, scheduler
 from drift_otel.runtime.lanes import Job
 from drift_otel.runtime.scheduler import Scheduler
-from tests.live.support import PATIENCE, QUESTION, RIGHT, WRONG, RulesJudge, answering
+from tests.live.support import PATIENCE, QUESTION, RIGHT, WRONG, RulesJudge, answering, search
 
 ENDLESS = "The Orrin ferry carried 900 passengers in 2024."
 
@@ -114,14 +114,20 @@ def test_a_judge_that_hangs_loses_its_place(seen, held):
     held.go.set()
 
 
-async def test_the_event_loop_runs_between_the_items_of_a_held_stream(seen):
-    @drift.agent(gate="block", allow_unchecked=True)
+@pytest.mark.parametrize("release", ["answer", "sentence"])
+@pytest.mark.parametrize("ending", [RIGHT, WRONG, "off"])
+async def test_the_event_loop_runs_between_the_items_of_a_held_stream(seen, release, ending):
+    @drift.agent(gate="block", release=release, on_block=lambda report: "Withheld.")
     async def main(question):
-        for word in ("One ", "two ", "three."):
-            yield word
+        search(question)
+        for word in f"{RIGHT} {ending}".split():
+            if word == "off":
+                drift.configure(mode="off")
+            yield f"{word} "
 
     events = []
     async for _ in main(QUESTION):
         events.append("item")
         asyncio.get_running_loop().call_soon(events.append, "loop")
-    assert events == ["item", "loop"] * 3
+    assert len(events) > 2 or (release, ending) == ("answer", WRONG)
+    assert events == ["item", "loop"] * max(1, len(events) // 2)

@@ -20,6 +20,7 @@ from drift_otel.integrations.runs import Adapter, HookedRun, current, session_of
 from drift_otel.live.recorder import RECORDER, current_call
 from drift_otel.live.values import answers
 from drift_otel.live.wrappers.functions import Invocation
+from drift_otel.runtime.generators import let_the_loop_run
 from drift_otel.runtime.pending import Pending
 
 if TYPE_CHECKING:
@@ -97,6 +98,7 @@ def _run_streamed(sdk: ModuleType, invocation: Invocation, adapter: Adapter | No
         rest, run.items = run.rest(run.items), []
         for event in rest:
             yield event
+            await let_the_loop_run()
 
     result.run_loop_task.add_done_callback(end)
     result.stream_events = gated
