@@ -3,7 +3,7 @@
 from types import ModuleType
 
 from drift_otel.integrations import hooking
-from drift_otel.integrations.clients.request import REQUEST_FIELDS, Client
+from drift_otel.integrations.clients.client import REQUEST_FIELDS, Client
 from drift_otel.providers.anthropic_messages import MESSAGES
 
 _CLIENT = Client("anthropic", (MESSAGES,))

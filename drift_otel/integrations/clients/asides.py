@@ -5,13 +5,16 @@ The program has it at once, and may show it or stop there. So a wrong figure in 
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from drift_otel.config import ChosenJudge
 from drift_otel.conversation import chat, messages
 from drift_otel.gate.policy import Answer
+from drift_otel.integrations.clients.unanswered import UNANSWERED
 from drift_otel.live.values import answers
 from drift_otel.model.run import Run, Step
+from drift_otel.providers.exchange import Exchange
 from drift_otel.runtime import rollout, runner
 from drift_otel.runtime.pending import Pending
 from drift_otel.text import sentences
@@ -21,50 +24,70 @@ if TYPE_CHECKING:
     from drift_otel.model.report import Report
     from drift_otel.runtime.lanes import Proceed
 
+OnWords = Callable[[Answer], object]
+
 _FIGURE = re.compile(r"\d")
 _EXACT_CHECKS = ChosenJudge("rules")
 
 
-def shown(words: str) -> str:
-    return messages.without_thinking(chat.written_calls(words)[0])
+class Turn:
+    """What the model has said with its calls since the user last spoke, as one request knows it."""
 
+    _latest = ""
+    """The text of this request's reply, if that asks for a tool. It becomes the answer if it is wrong."""
+    _unreported: Sequence[str] = ()
+    """What earlier replies said. The program may have left it out of its history."""
 
-def of_reply(said: str) -> Answer:
-    return answers.with_asides(Answer(""), [said])
+    def take_over(self, exchange: Exchange) -> None:
+        """The results of the earlier calls have come, so their words need no report of their own."""
+        self._unreported = [*self._unreported, *UNANSWERED.take(exchange.history)]
 
+    def hear(self, words: str) -> None:
+        self._latest = words and messages.without_thinking(chat.written_calls(words)[0])
 
-def in_turn(steps: Sequence[Step]) -> list[str]:
-    """What the model has said with its calls since the user last spoke."""
-    start = max((index for index, step in enumerate(steps) if step.sets_task), default=0)
-    return [messages.without_thinking(step.output) for step in steps[start:] if step.kind == "llm"]
+    def earlier(self, steps: Sequence[Step]) -> list[str]:
+        start = max((index for index, step in enumerate(steps) if step.sets_task), default=0)
+        in_history = (messages.without_thinking(step.output) for step in steps[start:] if step.kind == "llm")
+        return list(dict.fromkeys([*self._unreported, *in_history]))
+
+    def await_results(self, exchange: Exchange, steps: Sequence[Step], flag: OnWords, is_in_run: bool) -> None:
+        """Sees that the words get a report, even if no answer follows."""
+        said = [*self.earlier(steps), self._latest]
+        if not (aside := of_turn(said)).text:
+            return
+        if any(message.calls for message in exchange.replied):
+            UNANSWERED.add([*exchange.history, *exchange.replied], said, partial(flag, aside))
+        elif not is_in_run:
+            flag(aside)
+
+    def screen(
+        self, exchange: Exchange, steps: Sequence[Step], if_wrong: OnWords, awaited: bool
+    ) -> "Pending[Report] | None":
+        """Puts the exact checks to the latest words. They cost no request, so the judge is asked only if they fail."""
+        aside = answers.with_asides(Answer(""), [self._latest])
+        if not _FIGURE.search(aside.text) or not any(step.kind in ("tool", "handoff") for step in steps):
+            return None
+        settings, run = rollout.current(), Run("", (*steps, Step("aside", "answer", aside.text)))
+
+        def audit(proceed: "Proceed") -> "Report":
+            from drift_otel.engine.case import Case
+
+            return runner.audit(run, _EXACT_CHECKS, Case(proceed=proceed))
+
+        def arrived(report: "Report", _: object) -> None:
+            if report.decision == "block":
+                UNANSWERED.take([*exchange.history, *exchange.replied])
+                if_wrong(aside)
+
+        pending: Pending[Report] = Pending(run, settings, lambda report: report, arrived)
+        pending.start(object(), audit, final=False, awaited=awaited)
+        return pending if awaited else None
 
 
 def of_turn(said: Sequence[str]) -> Answer:
     """Empty if the model has only said what it will do next."""
     is_only_plans = all(_is_plan(sentence) for words in said for sentence in sentences.split(words))
     return Answer("") if is_only_plans else answers.with_asides(Answer(""), said)
-
-
-def screen(
-    steps: Sequence[Step], aside: Answer, if_wrong: Callable[[], object], awaited: bool
-) -> "Pending[Report] | None":
-    """Puts the exact checks to it. They cost no request, so the run's own judge is asked only if they fail."""
-    if not _FIGURE.search(aside.text) or not any(step.kind in ("tool", "handoff") for step in steps):
-        return None
-    settings, run = rollout.current(), Run("", (*steps, Step("aside", "answer", aside.text)))
-
-    def audit(proceed: "Proceed") -> "Report":
-        from drift_otel.engine.case import Case
-
-        return runner.audit(run, _EXACT_CHECKS, Case(proceed=proceed))
-
-    def arrived(report: "Report", _: object) -> None:
-        if report.decision == "block":
-            if_wrong()
-
-    pending: Pending[Report] = Pending(run, settings, lambda report: report, arrived)
-    pending.start(object(), audit, final=False, awaited=awaited)
-    return pending
 
 
 def _is_plan(sentence: str) -> bool:

@@ -4,7 +4,7 @@ from types import ModuleType
 from typing import Any
 
 from drift_otel.integrations import hooking
-from drift_otel.integrations.clients.request import REQUEST_FIELDS, Client
+from drift_otel.integrations.clients.client import REQUEST_FIELDS, Client
 from drift_otel.live.wrappers.functions import Invocation
 from drift_otel.providers.chat_completions import CHAT_COMPLETIONS
 from drift_otel.providers.responses import RESPONSES

@@ -1,34 +1,29 @@
-"""A request of the openai or the anthropic client, which are built alike.
+"""One request of the openai or the anthropic client, and its reply.
 
-The hook is on the client's `request`, which `create`, `parse`, `stream` and the raw responses all go through.
 Inside an agent, a request is one of its steps. Outside any, a conversation with tools is a run, and the reply that
 asks for no tool is its answer.
 """
 
 import copy
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
 from drift_otel import config
-from drift_otel.conversation.messages import Message
 from drift_otel.conversation.values import Json, mapping, sequence
-from drift_otel.gate.attempts import Attempts
-from drift_otel.gate.policy import DEFAULT, FLAG, Answer, Blocked, Gate, Outcome
+from drift_otel.gate.policy import DEFAULT, Answer, Gate
 from drift_otel.gate.repair import is_feedback, repeated
 from drift_otel.integrations import hooking
-from drift_otel.integrations.clients import asides, loops, retries, sentences, wire, writes
-from drift_otel.integrations.clients.unanswered import UNANSWERED
+from drift_otel.integrations.clients import asides, ended, loops, retries, sentences, wire, writes
 from drift_otel.integrations.models import clients, noting
 from drift_otel.judges.own.contacts import Contact, OwnModel
 from drift_otel.live import histories
 from drift_otel.live.holding import Instead
-from drift_otel.live.recorder import RECORDER, Agent, Call, current_agent, current_call
+from drift_otel.live.recorder import RECORDER, Agent, Call, current_call
 from drift_otel.live.values.capture import as_data
 from drift_otel.live.values.replies import Reply
 from drift_otel.live.wrappers.functions import Invocation
@@ -42,66 +37,12 @@ from drift_otel.runtime.pending import Pending
 from drift_otel.runtime.scope import NOWHERE, chosen, here, setting
 
 if TYPE_CHECKING:
+    from drift_otel.integrations.clients.client import Client
     from drift_otel.model.report import Report
 
-REQUEST_FIELDS = [f"FinalRequestOptions.{name}" for name in ("method", "url", "json_data", "extra_json")]
-"""The internals that we read, in each package's `_models`."""
 _MOST_CORRECTIONS = 2
 """How often a model is asked for another reply in place of one whose write is not to run."""
 _BROKEN_OFF = "its stream was not read to the end"
-
-
-@dataclass(frozen=True, slots=True)
-class Client:
-    name: str
-    apis: tuple[Api, ...]
-
-    def request(self, invocation: Invocation) -> Any:
-        request = Request(self, invocation, current_agent())
-        with setting(hooking.sending, request.api is not None):
-            result = request.send()
-            try:
-                return _Run(request, DEFAULT).finish(result) if request.is_answer else result
-            except Blocked:
-                if pending := request.end_supervisor():
-                    pending.wait()
-                raise
-
-    async def request_async(self, invocation: Invocation) -> Any:
-        request = Request(self, invocation, current_agent())
-        with setting(hooking.sending, request.api is not None):
-            result = await request.send_async()
-            try:
-                return await _Run(request, DEFAULT, True).finish_async(result) if request.is_answer else result
-            except Blocked:
-                if pending := request.end_supervisor():
-                    await pending.wait_async()
-                raise
-
-
-class _Run(Attempts):
-    """A conversation that has just ended outside any agent, with the requests that `revise` makes in its place."""
-
-    def __init__(self, request: "Request", gate: Gate, is_async: bool = False) -> None:
-        self._request, self._is_async = request, is_async
-        super().__init__(request.begin_run(gate))
-
-    def attempt(self) -> Any:
-        with self.agent.guard:
-            self._request = self._request.asking_again(self.agent, self.feedback)
-        return self._request.send_async() if self._is_async else self._request.send()
-
-    def submit(self, answer: Answer | None) -> Pending[Outcome] | None:
-        """A retry that asks for tools goes to the program, and the run goes on with the program's next request."""
-        return None if self._request.wait_for_tools(self.agent) else super().submit(answer)
-
-    def answer(self, result: Any) -> Answer:
-        answer = self._request.answer
-        if answer.asides:  # A provider that holds the conversation would want the results of the calls.
-            self.cannot_retry()
-        if self.agent.gate.intended.mode != "edit":
-            return answer
-        return answer._replace(edit=wire.editor(result, answer.text))
 
 
 class Request:
@@ -112,10 +53,6 @@ class Request:
     resumed: retries.Retry | None = None
     """The retry whose tools the program has just run."""
     answer = Answer("")
-    _said = ""
-    """The text of a reply that asks for a tool. It becomes the answer if it is wrong."""
-    _unreported: Sequence[str] = ()
-    """What earlier replies said with their calls. The program may have left it out of its history."""
     _added: tuple[int, list[Any]] | None = None
     """For a retry: where the turns that we added stand, and those turns."""
     _may_hold_write = False
@@ -125,10 +62,11 @@ class Request:
     _contact: Contact | None = None
     _stop_watching: Callable[[], None] | None = None
 
-    def __init__(self, client: Client, invocation: Invocation, agent: Agent | None, is_retry: bool = False) -> None:
+    def __init__(self, client: "Client", invocation: Invocation, agent: Agent | None, is_retry: bool = False) -> None:
         self.client, self.invocation, self._agent = client, invocation, agent
         self.guard = agent.guard if agent else Guard(f"reading an {client.name} request")
         self.steps: list[Step] = []
+        self.turn = asides.Turn()
         self._chosen = chosen.get()
         self._may_answer = agent is None or is_retry
         self._is_gated = is_retry or (agent is None and rollout.default_gate() != "flag")
@@ -186,31 +124,13 @@ class Request:
         again._added = (self._added[0], turns[self._added[0] :]) if self._added else (position, turns[position:])
         return again
 
-    def begin_run(self, gate: Gate) -> Agent:
-        """The agent whose answer this reply is, with the conversation so far as its steps."""
-        if self.resumed is not None:
-            with self.resumed.agent.guard:
-                self.note_model_on(self.resumed.agent)
-            return self.resumed.agent
-        agent = self.loop.agent_for(self.answer.text, gate) if self.loop else None
-        question = Run("", tuple(self.steps)).question
-        agent = agent or RECORDER.start_agent(self.client.name, question, gate=gate, within=NOWHERE)
-        agent.notes[hooking.FRAMEWORK] = self.client.name
-        agent.guard.fault = agent.guard.fault or self.guard.fault
-        with agent.guard:
-            self.note_model_on(agent)
-            histories.replay(agent, self.steps, self.answer.text)
-            if said := asides.of_turn(self._said_before()).text:  # It has left, so this only keeps the findings.
-                agent.record("handoff", said, agent.task, agent.name)
-        return agent
-
     def begin_run_early(self, so_far: Callable[[], list[Json]]) -> Agent:
         """For a reply that is still streaming."""
         assert self.exchange is not None
         with self.guard:
             self.steps = self.exchange.steps()
         with self._where_it_was_sent():
-            agent = self.begin_run(DEFAULT)
+            agent = ended.begin(self, DEFAULT)
         with agent.guard:
             self._watch(agent.note_model(self.own_model(self.exchange.request), (), True), so_far)
         return agent
@@ -240,22 +160,9 @@ class Request:
         assert self.api is not None
         return clients.model_of(self.invocation.instance, self.api.path, self._options, body)
 
-    def end_supervisor(self) -> Pending[Outcome] | None:
-        """After a sub-agent's report was withheld."""
-        return self.loop.withhold(self.answer) if self.loop and self.loop.supervisor else None
-
     @property
     def _options(self) -> Any:
         return self.invocation.kwargs.get("options") or self.invocation.args[1]
-
-    @property
-    def _messages(self) -> list[Message]:
-        assert self.exchange is not None
-        return [*self.exchange.history, *self.exchange.replied]
-
-    @property
-    def _aside(self) -> Answer:
-        return asides.of_reply(self._said)
 
     def _with_body(self, body: Json) -> Invocation:
         options = copy.copy(self._options)
@@ -264,42 +171,24 @@ class Request:
 
     def _screen(self, may_withhold: bool) -> "Pending[Report] | None":
         """Checks the text that came with a call. Gives the check, if it is to be waited for."""
+        if self.exchange is None or self.is_answer or self.answer.text:
+            return None
         with self.guard:
-            self._await_results()
-            if may_withhold:
-                return asides.screen(self.steps, self._aside, self._answer_with_aside, awaited=True)
-            asides.screen(self.steps, self._aside, self._flag_aside, awaited=False)
+            is_in_run = self._agent is not None or self.resumed is not None
+            self.turn.await_results(self.exchange, self.steps, self._flag_apart, is_in_run)
+            if_wrong = self._answer_with if may_withhold else self._flag_apart
+            return self.turn.screen(self.exchange, self.steps, if_wrong, awaited=may_withhold)
         return None
 
-    def _await_results(self) -> None:
-        """Sees that the words of this turn get a report, even if no answer follows."""
-        if self.exchange is None or self.is_answer or self.answer.text:
-            return
-        said = [*self._said_before(), self._said]
-        if not (aside := asides.of_turn(said)).text:
-            return
-        if any(message.calls for message in self.exchange.replied):
-            UNANSWERED.add(self._messages, said, partial(self._flag_apart, aside))
-        elif self._agent is None and self.resumed is None:
-            self._flag_apart(aside)
-
-    def _said_before(self) -> list[str]:
-        return list(dict.fromkeys([*self._unreported, *asides.in_turn(self.steps)]))
-
-    def _answer_with_aside(self) -> None:
-        UNANSWERED.take(self._messages)
-        self.answer = self._aside
-
-    def _flag_aside(self) -> None:
-        UNANSWERED.take(self._messages)
-        self._flag_apart(self._aside)
+    def _answer_with(self, said: Answer) -> None:
+        self.answer = said
 
     def _flag_apart(self, said: Answer) -> None:
         """In a run of its own, since the program has gone on."""
         apart = copy.copy(self)
         apart.answer, apart.loop, apart.resumed = said, None, None
         with setting(chosen, self._chosen):
-            apart._flag()
+            ended.flag(apart)
 
     def _proposal(self) -> writes.Proposal | None:
         if not self._may_hold_write or self.exchange is None:
@@ -419,7 +308,7 @@ class Request:
         api, reply = exchange.api, exchange.api.gather(events)
         exchange.take(reply)
         if self._may_answer:
-            self._unreported = [*self._unreported, *UNANSWERED.take(exchange.history)]
+            self.turn.take_over(exchange)
         said, gap = api.words(reply)
         if self._contact is not None:
             self._contact.add([*exchange.replied, said])
@@ -436,7 +325,7 @@ class Request:
             self.steps = exchange.steps()
             if self.loop is not None:
                 self.loop.note(Run("", tuple(self.steps)).question, exchange.replied)
-            self._said = asides.shown(said) if api.is_interim(reply) else ""
+            self.turn.hear(said if api.is_interim(reply) else "")
             if not api.is_interim(reply):
                 is_cut_short = bool(said) and not (is_whole or api.is_finished(reply))
                 self.answer = Answer(said, gap or (_BROKEN_OFF if is_cut_short else ""))
@@ -459,7 +348,7 @@ class Request:
         if self._call is not None:
             self._call.end()
         with self._where_it_was_sent():
-            pending = self._flag() if self.is_answer else self._screen(may_withhold=False)
+            pending = ended.flag(self) if self.is_answer else self._screen(may_withhold=False)
         return None if is_abandoned else pending
 
     @contextmanager
@@ -467,9 +356,6 @@ class Request:
         """Whoever reads the stream may be elsewhere."""
         with setting(here, NOWHERE), setting(chosen, self._chosen):
             yield
-
-    def _flag(self) -> Pending[Outcome] | None:
-        return _Run(self, FLAG if rollout.is_enforcing() else DEFAULT).report_only(None)
 
 
 def _releases_sentences(body: Json) -> bool:
