@@ -170,3 +170,11 @@ def test_two_agents_that_only_share_a_functions_name_share_no_session(seen):
     first(QUESTION, "ann")
     second(QUESTION, "ann")
     assert [report.decision for report in seen.reports] == ["pass", "unchecked"]
+
+
+@pytest.mark.parametrize("nothing", [None, "", [], {}])
+def test_a_sentence_that_names_an_empty_field_is_read(seen, nothing):
+    with pytest.raises(drift.Blocked):
+        answering({"answer": RIGHT, WRONG: nothing}, gate="block")(QUESTION)
+    answering({"answer": RIGHT, "sources": nothing}, gate="block")(QUESTION)
+    assert (seen.reports[-1].decision, seen.reports[-1].answer) == ("pass", RIGHT)

@@ -1,5 +1,6 @@
 """All that the caller gets from an agent, as the text that the gate checks."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -24,6 +25,8 @@ _OUTPUTS = {
 """Frameworks' results, by package and class. Their other fields are the record of the run, or the transport's."""
 TYPED_REPLY = "Returning structured response:"
 """How LangChain repeats a typed answer in a tool's message."""
+_LABEL = re.compile(r"[\w.-]+", re.ASCII)
+"""A name that says nothing while its field is empty. Any other may be a sentence."""
 _EMPTY: tuple[object, ...] = (None, "", [], {})
 _OF_A_MESSAGE = {"role", "content", "refusal", "tool_calls", "id", "name", "annotations", "reasoning_content", "usage"}
 
@@ -90,9 +93,9 @@ def _of_record(fields: dict[str, Any], asked: str) -> object:
         last = kept.pop("messages")
         if parsed(last) not in kept.values() and not last.startswith(TYPED_REPLY):
             kept = {"reply" if "answer" in kept else "answer": last, **kept}
-    if len(kept) == 1 and next(iter(kept)) in ANSWER_FIELDS:
-        return next(iter(kept.values()))
     empty = {name: value for name, value in fields.items() if value in _EMPTY and name != "messages"}
+    if len(kept) == 1 and next(iter(kept)) in ANSWER_FIELDS and all(map(_LABEL.fullmatch, empty)):
+        return next(iter(kept.values()))
     return {**kept, **empty} if kept else fields
 
 
