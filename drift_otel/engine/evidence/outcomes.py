@@ -9,7 +9,7 @@ from drift_otel.model.tools import argument_text, effect, is_lookup, is_search, 
 from drift_otel.text import literals
 from drift_otel.text.lexicon import pattern, word_set
 from drift_otel.text.literals import Node
-from drift_otel.text.words import spell_out
+from drift_otel.text.words import spell_out, terms
 
 Outcome = Literal["done", "empty", "failed", "pending", "skipped"]
 """`empty`: a look-up ran and found nothing. `pending`: it waits for approval, or is still running.
@@ -24,6 +24,7 @@ _LONGEST_NOTICE = 400
 _ERROR_OBJECT = re.compile(
     r"""\s*\{[^{}]{0,300}?["'](?:error|errors)["']\s*:\s*(?:["'][^"']|\{\s*["']|\[\s*["'{]|true)"""
 )
+_HTTP_ERROR = re.compile(r"4[0-5]\d|5[01]\d")
 _NOTHING = ("", literals.NULL)
 
 
@@ -45,7 +46,7 @@ def outcome(step: Step) -> Outcome:
         return "empty"
     if pattern("failure").match(text):
         return "failed"
-    if not (_ERROR_OBJECT.match(text) or pattern("failed").search(text)):
+    if not (_ERROR_OBJECT.match(text) or pattern("failed").search(text) or _has_failed_field(step, text)):
         return "done"
     # A status that was looked up is the record's, and not the call's.
     return "done" if kind != "write" and is_lookup(step) and _has_payload(step) else "failed"
@@ -74,6 +75,29 @@ def ran_no_tests(step: Step) -> bool:
 def _is_marked_failed(text: str) -> bool:
     """Whether MCP's own flag is set on the content blocks."""
     return "content" in text[:200] and pattern("error_flag").search(f"{text[:100]} {text[-300:]}") is not None
+
+
+def _has_failed_field(step: Step, text: str) -> bool:
+    """Whether a field of the result says so, inside any envelopes."""
+    if not literals.OPENING.match(text):
+        return False
+    record = literals.parse(text)
+    while len(record.children) == 1 and record.children[0].is_object:
+        record = record.children[0]
+    return any(_says_failed(step, leaf) for leaf in record.children if leaf.value)
+
+
+def _says_failed(step: Step, leaf: Node) -> bool:
+    """An HTTP error's code does. For a write, so does an error's text, or a flag that denies the tool's own verb."""
+    key = spell_out(leaf.key)
+    if pattern("http_key").fullmatch(key) and _HTTP_ERROR.fullmatch(leaf.value or ""):
+        return key != "code" or not _has_payload(step)  # A record may have a code of its own.
+    if effect(step) != "write":
+        return False
+    if leaf.is_string:
+        return key == "error"
+    verb = terms(spell_out(tool_name(step)))[:1]
+    return leaf.value == "no" and bool(verb) and terms(key) == verb
 
 
 def _unfinished(step: Step, text: str) -> Outcome | None:
