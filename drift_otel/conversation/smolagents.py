@@ -34,6 +34,10 @@ def code(reply: str) -> str:
     )
 
 
+def without_code(reply: str) -> str:
+    return _CODE.sub("", reply)
+
+
 def printed(observation: str, source: str, recorded: Iterable[str], is_final: bool = False) -> str:
     """What code itself produced. `recorded` has the reports and tool results that are steps of their own.
 

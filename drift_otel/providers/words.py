@@ -83,6 +83,8 @@ def _answer_in(arguments: str) -> str:
 
 def _unread(item: Json) -> Iterator[str]:
     """What `messages.read` leaves out of an item's text."""
+    added = mapping(item.get("additional_kwargs"))  # LangChain's place for what its own fields do not hold.
+    yield from strings([added.get("refusal"), mapping(added.get("audio")).get("transcript")])
     if not item.get("role"):
         yield from strings(item) if _is_unknown(item) else ()
         return

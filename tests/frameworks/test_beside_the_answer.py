@@ -293,7 +293,62 @@ async def adk_stream():
     return await adk_events(adk_agent("writer", tools=[search]))
 
 
-@pytest.mark.parametrize("stream", [graph_stream, sdk_stream, pydantic_stream, adk_stream])
+async def graph_states():
+    return [state async for state in graph_agent().astream(ASKED, stream_mode="values")]
+
+
+async def graph_states_and_updates():
+    return list(graph_agent().stream(ASKED, stream_mode=["updates", "values"]))
+
+
+async def test_a_mistake_that_was_mended_on_the_way_withholds_no_final_state(seen, script):
+    script(*[SEARCH, [BAD, SEARCH], GOOD] * 2)
+    for state in (graph_agent().invoke(ASKED), await graph_agent().ainvoke(ASKED)):
+        assert state["messages"][-1].text == GOOD
+
+
+@pytest.mark.parametrize("gate", ["block", "edit"])
+@pytest.mark.parametrize("added", [{"refusal": BAD}, {"audio": {"id": "a", "transcript": BAD}}])
+def test_the_words_beside_a_messages_content_are_read(seen, added, gate):
+    from langchain_core.messages import AIMessage
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    def reply(state):
+        drift.tool(search)(QUESTION)
+        return {"messages": [AIMessage(GOOD, additional_kwargs=added)]}
+
+    drift.instrument(gate=gate)
+    with pytest.raises(drift.Blocked) as raised:
+        StateGraph(MessagesState).add_node(reply).add_edge(START, "reply").compile().invoke(ASKED)
+    assert BAD in raised.value.report.answer
+
+
+@pytest.mark.parametrize("gate", ["flag", "block"])
+async def test_a_streamed_run_that_is_out_of_turns_is_unchecked(seen, script, gate):
+    import agents
+
+    script(SEARCH, SEARCH, gate=gate)
+    with pytest.raises(agents.MaxTurnsExceeded):
+        async for _ in agents.Runner.run_streamed(sdk_agent(), QUESTION, max_turns=2).stream_events():
+            pass
+    assert seen.decisions == ["unchecked"]
+
+
+async def test_the_guardrail_works_where_the_provider_holds_the_conversation(seen, script):
+    import agents
+
+    from drift_otel.adapters.openai_agents import DriftGuardrail
+
+    script(SEARCH, GOOD, SEARCH, BAD, gate="flag")
+    agent = sdk_agent().clone(output_guardrails=[DriftGuardrail("block")])
+    assert (await agents.Runner.run(agent, QUESTION, auto_previous_response_id=True)).final_output == GOOD
+    with pytest.raises(agents.OutputGuardrailTripwireTriggered):
+        await agents.Runner.run(agent, QUESTION, conversation_id="conversation-1")
+
+
+@pytest.mark.parametrize(
+    "stream", [graph_stream, graph_states, graph_states_and_updates, sdk_stream, pydantic_stream, adk_stream]
+)
 async def test_streamed_text_that_came_with_a_call_is_read(seen, script, stream):
     script(["It may have opened in 1880. Let me look.", SEARCH], GOOD, SEARCH, [BAD, SEARCH], GOOD)
     await stream()

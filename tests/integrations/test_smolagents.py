@@ -190,3 +190,18 @@ def test_a_fault_of_ours_never_reaches_the_program(seen, monkeypatch, owner, nam
     with pytest.raises(drift.Blocked):
         coder("search('Orlen')", f"final_answer({GOOD!r})").run(QUESTION)
     assert seen.decisions == ["unchecked", "unchecked"]
+
+
+def test_streamed_text_that_came_with_a_call_is_read(seen, caller):
+    drift.instrument(gate="block")
+    guess = ["It may have opened in 1880. Let me look.", SEARCH]
+    assert list(caller(guess, final(GOOD)).run(QUESTION, stream=True))[-1].output == GOOD
+    with pytest.raises(drift.Blocked):
+        list(caller(SEARCH, [BAD, SEARCH], final(GOOD)).run(QUESTION, stream=True))
+    assert caller(SEARCH, [BAD, SEARCH], final(GOOD)).run(QUESTION) == GOOD
+
+
+def test_streamed_code_is_not_taken_for_words(seen):
+    drift.instrument(gate="block")
+    agent = coder('opened = 1902\nprint(search("Orlen Lighthouse"))', f"final_answer({GOOD!r})")
+    assert list(agent.run(QUESTION, stream=True))[-1].output == GOOD

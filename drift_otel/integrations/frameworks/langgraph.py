@@ -1,6 +1,7 @@
 """LangGraph's graphs, which LangChain's agents are too. `invoke` and the event streams all go through `stream`."""
 
 from collections.abc import Callable, Container, Iterator, Mapping
+from contextvars import ContextVar
 from functools import partial
 from inspect import isawaitable
 from itertools import takewhile
@@ -26,13 +27,19 @@ from drift_otel.live.values.capture import capture
 from drift_otel.live.wrappers.functions import Invocation
 from drift_otel.runtime.guard import Guard
 from drift_otel.runtime.pending import Pending
+from drift_otel.runtime.scope import setting
 
 _QUESTIONS = ("question", "task", "query", "prompt", "input")
+
+_invoked: ContextVar[object] = ContextVar("drift_otel_invoked_graph", default=None)
+"""The graph whose caller gets only its last state."""
 
 
 def install(target: ModuleType) -> str:
     hooking.patch(target.Pregel, "stream", partial(_stream, attempts.stream), always=True)
     hooking.patch(target.Pregel, "astream", partial(_stream, attempts.stream_async), always=True)
+    hooking.patch(target.Pregel, "invoke", _invoke, always=True)
+    hooking.patch(target.Pregel, "ainvoke", _invoke_async, always=True)
     hooking.patch(target.Pregel, "astream_events", _events, always=True)
     hooking.require(target, "Pregel.nodes", "Pregel.checkpointer", "PregelNode.bound")
     return "LangGraph"
@@ -43,6 +50,16 @@ def _stream(drive: Callable[..., Any], invocation: Invocation) -> Any:
     if adapter is None and not hooking.is_wanted():
         return invocation()
     return drive(partial(GraphRun, invocation, adapter, drive is attempts.stream_async))
+
+
+def _invoke(invocation: Invocation) -> Any:
+    with setting(_invoked, invocation.instance):
+        return invocation()
+
+
+async def _invoke_async(invocation: Invocation) -> Any:
+    with setting(_invoked, invocation.instance):
+        return await invocation()
 
 
 def _events(invocation: Invocation) -> Any:
@@ -66,6 +83,7 @@ class GraphRun(HookedRun):
     def __init__(self, invocation: Invocation, adapter: Adapter | None, is_async: bool) -> None:
         graph: Any = invocation.instance
         self._invocation, self.watcher = invocation, _Watcher({})
+        self._is_invoked = _invoked.get() is graph
         self._thread: graph_state.Thread | None = None
         self._saving: Any = {}
         guard, task, session, may_hold = Guard("reading a graph's input"), None, None, False
@@ -121,7 +139,7 @@ class GraphRun(HookedRun):
             self.cannot_retry()
         if state is None:
             return None
-        is_streamed = self.is_relayed or "messages" in self._modes or "values" not in self._modes
+        is_streamed = self.is_relayed or not self._is_invoked or "values" not in self._modes
         beside = [message.text for message in self._turn if is_streamed and message.type == "ai" and message.tool_calls]
         if self.watcher.is_paused or getattr(last, "tool_calls", None):
             said = [message.text for message in self._turn[-1:] if message.type == "ai"]
@@ -169,7 +187,7 @@ class GraphRun(HookedRun):
         if last is not None and last.type != "human" and "structured_response" not in shown:
             said = answers.read([last]).text
             if all(value == said for value in shown.values()):
-                return Answer(said, edit=None if shown else self._editor(last, items))
+                return Answer(said, edit=self._editor(last, items) if not shown and said == last.text else None)
             shown = {"reply": said, **shown}
         values = list(shown.values()) or [self.watcher.written or self.last_words or self.watcher.state]
         return answers.read(values[0] if len(values) == 1 else shown)._replace(edit=None)

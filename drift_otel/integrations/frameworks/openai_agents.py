@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from drift_otel.model.report import Report
 
 _PAUSED = object()
+_GUARDRAIL_CHECK = "validate_output_guardrails_with_server_managed_conversation"
 
 
 def install(target: ModuleType) -> str:
@@ -39,16 +40,28 @@ def install(target: ModuleType) -> str:
     execution = target.run_internal.tool_execution
     invoked = partial(_invoke_tool, target.tool._FunctionToolInvocationResult)
     hooking.patch(execution, "_invoke_function_tool_with_metadata", invoked)
+    for module in (target.run, target.run_internal.run_loop):
+        if hasattr(module, _GUARDRAIL_CHECK):
+            hooking.patch(module, _GUARDRAIL_CHECK, _check_guardrails, always=True)
     hooking.require(target, "RunResultStreaming.run_loop_task", "lifecycle.RunHooksBase")
     return "OpenAI Agents SDK"
 
 
 def _enter(sdk: ModuleType, run: Callable[..., Any], invocation: Invocation) -> Any:
     agent = hooking.named(invocation).get("starting_agent")
-    listed = [*getattr(agent, "output_guardrails", ())]
-    listed += getattr(invocation.kwargs.get("run_config"), "output_guardrails", None) or ()
+    listed = _guardrails(agent, invocation.kwargs.get("run_config"))
     adapter = next((guardrail for guardrail in listed if isinstance(guardrail, Adapter)), None)
     return run(sdk, invocation, adapter) if adapter or hooking.is_wanted() else invocation()
+
+
+def _guardrails(*owners: object) -> list[object]:
+    return [guardrail for owner in owners for guardrail in getattr(owner, "output_guardrails", None) or ()]
+
+
+def _check_guardrails(invocation: Invocation) -> Any:
+    """The SDK refuses guardrails where the provider holds the conversation. Ours only brings the hooks."""
+    listed = _guardrails(*invocation.args, *invocation.kwargs.values())
+    return None if all(isinstance(guardrail, Adapter) for guardrail in listed) else invocation()
 
 
 async def _run(sdk: ModuleType, invocation: Invocation, adapter: Adapter | None) -> Any:
@@ -91,9 +104,14 @@ def _run_streamed(sdk: ModuleType, invocation: Invocation, adapter: Adapter | No
             run.fail(error)
 
     async def gated() -> AsyncIterator[Any]:
-        async with aclosing(run.early_async(events(), run.items) if run.holds else events()) as passing:
-            async for event in passing:
-                yield event
+        try:
+            async with aclosing(run.early_async(events(), run.items) if run.holds else events()) as passing:
+                async for event in passing:
+                    yield event
+        except Exception as error:  # The stream raises some errors that the loop's task does not, such as `max_turns`.
+            if not run.is_decided:
+                run.fail(error)
+            raise
         await run.decide_async(_PAUSED if result.final_output is None else result.final_output)
         rest, run.items = run.rest(run.items), []
         for event in rest:

@@ -7,7 +7,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from drift_otel.conversation import media, smolagents
+from drift_otel.conversation import chat, media, messages, smolagents
 from drift_otel.gate import attempts
 from drift_otel.gate.policy import DEFAULT, Answer
 from drift_otel.gate.writes import Refused
@@ -78,7 +78,8 @@ class _Run(attempts.Attempts):
 
         if _is_media(output):
             return Answer("", media.GAP)
-        return answers.read(output, put if isinstance(output, str) else None)
+        beside = map(_words_of, result) if self.is_stream else ()
+        return answers.with_asides(answers.read(output, put if isinstance(output, str) else None), beside)
 
     @deferred
     def fail(self, error: BaseException) -> None:
@@ -94,6 +95,12 @@ class _Run(attempts.Attempts):
         with self.agent.guard:
             if self.agent.parent is None and self.agent.open:
                 _remembered[self._host] = [s for s in self.agent.steps() if s.kind in ("user", "source", "tool")]
+
+
+def _words_of(step: object) -> str:
+    """What a streamed step shows of the model's plan, or of its words beside a call."""
+    said = getattr(step, "model_output", None) or getattr(step, "plan", None) or ""
+    return messages.without_thinking(chat.written_calls(smolagents.without_code(capture(said).text))[0])
 
 
 def _follow(host: Any) -> None:
