@@ -369,3 +369,25 @@ def test_what_cannot_be_seen_is_warned_of_or_refused(seen, client, endpoint, cap
         ask()
     with pytest.raises(drift.Blocked, match=f"unchecked.*{way}"):
         drift.agent(ask)(QUESTION)
+
+
+RETURNED = {
+    "as JSON": lambda calls, asked: calls.create(**asked).model_dump_json(),
+    "as a list of chunks": lambda calls, asked: list(calls.create(**asked, stream=True)),
+    "raw": lambda calls, asked: calls.with_raw_response.create(**asked),
+    "as the last of two": lambda calls, asked: [calls.create(**asked), calls.create(**asked)],
+}
+
+
+@pytest.mark.parametrize("form", RETURNED)
+@pytest.mark.parametrize(("answer", "decision"), [(GOOD, "pass"), (BAD, "block")])
+def test_a_reply_is_read_as_its_words_in_whatever_form_it_is_returned(seen, client, endpoint, form, answer, decision):
+    @drift.agent
+    def main(question):
+        drift.tool(lambda query: PAGE, name="search")(question)
+        asked = {"model": "m", "messages": [{"role": "user", "content": question}]}
+        return RETURNED[form](client.chat.completions, asked)
+
+    endpoint.replies = [GOOD, answer] if form == "as the last of two" else [answer]
+    main(QUESTION)
+    assert seen.decisions == [decision]

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from drift_otel import providers
 from drift_otel.conversation import adk, messages
-from drift_otel.conversation.values import parsed, text
+from drift_otel.conversation.values import mapping, parsed, text
 from drift_otel.gate.policy import Answer
 from drift_otel.live.values import replies
 from drift_otel.live.values.capture import Walk, as_data, capture
@@ -34,7 +35,9 @@ _OF_A_MESSAGE = {"role", "content", "refusal", "tool_calls", "id", "name", "anno
 def read(value: object, edit: Callable[[str], Any] | None = None, asked: str = "") -> Answer:
     """A text as it is, and a record as JSON of every field but one that only repeats what was `asked`."""
     if isinstance(value, str):
-        return Answer(str(value), edit=edit or str)
+        if not value.startswith("{") or providers.api_of(mapping(parsed(value))) is None:
+            return Answer(str(value), edit=edit or str)
+        value = parsed(value)
     walk = _Shown()
     shown = walk.plain(value)
     if isinstance(shown, dict):
@@ -117,7 +120,7 @@ class _Shown(Walk):
         if isinstance(value, list | tuple) and value and (last := self._last_reply(value)) is not None:
             return _LastReply(last)
         reply = replies.Reply()
-        if isinstance(value, str) or not reply.take(value):
+        if isinstance(value, str) or not (reply.take_all(value) or reply.take(value)):
             return self._with_excluded(value, super().open(value))
         said, gap = reply.words
         self.gap = self.gap or gap

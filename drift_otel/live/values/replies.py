@@ -63,6 +63,19 @@ class Reply:
         api.add(self.whole, data)
         return True
 
+    def take_all(self, value: object) -> bool:
+        """For an empty reply: takes a raw response that has arrived, or a list of all the events of one stream."""
+        events = sequence(value)
+        if is_raw(value) and is_whole_json(value):
+            events = [_get(value, "http_response").json()]
+        gathered = Reply()
+        if not all(not isinstance(event, str) and gathered.take(event) and gathered.api for event in events):
+            return False
+        if gathered.api is None or sum(map(_is_whole_reply, events)) > 1:
+            return False
+        self.api, self.whole, self._pieces = gathered.api, gathered.whole, gathered._pieces
+        return True
+
     def _take_message(self, data: Json) -> bool:
         """A chat message, LangChain's, Gemini's content or ADK's event."""
         content = mapping(data.get("content")) or data
@@ -80,6 +93,15 @@ class Reply:
         if self.api is None:
             self.whole |= {name: data[name] for name in ("id", "model", "usage") if data.get(name)}
         return True
+
+
+def is_raw(response: object) -> bool:
+    """From a client's `with_raw_response` or `with_streaming_response`."""
+    return type(response).__name__.endswith("APIResponse") and hasattr(response, "http_response")
+
+
+def is_whole_json(raw: Any) -> bool:
+    return bool(raw.http_response.is_closed and "json" in raw.headers.get("content-type", ""))
 
 
 def said(value: object) -> tuple[str, str]:
@@ -107,6 +129,10 @@ def read(sent: object) -> list[Message]:
     if isinstance(sent, str):
         return [Message("user", sent)]
     return messages.readable(as_data(sent)) if is_conversation(sent) else []
+
+
+def _is_whole_reply(value: object) -> bool:
+    return _get(value, "type") == "message" or _get(value, "object") in ("chat.completion", "response")
 
 
 def _is_repeat(kind: str, event: Mapping[str, Any]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import wrapt
 
 from drift_otel.live.calls import Call
+from drift_otel.live.values import replies
 
 
 def is_answer(value: object) -> bool:
@@ -56,7 +57,7 @@ def follow(call: Call, response: Any) -> Any:
         if (proxy := _proxy_for(response)) is not None:
             call.stream()
             return proxy(response, call)
-        if _is_raw(response):
+        if replies.is_raw(response):
             call.end(response.http_response.json() if response.http_response.is_success else None)
     call.end(response)
     return response
@@ -70,15 +71,9 @@ def _proxy_for(response: Any) -> "type[_Proxy] | None":
         return _Stream
     if isinstance(response, AsyncIterator):
         return _AsyncStream
-    if _is_raw(response):
-        whole = response.http_response.is_closed and "json" in response.headers.get("content-type", "")
-        return None if whole else _Raw
+    if replies.is_raw(response):
+        return None if replies.is_whole_json(response) else _Raw
     return _Manager if kind.__name__.endswith(("StreamManager", "ResponseContextManager")) else None
-
-
-def _is_raw(response: object) -> bool:
-    """From the openai client's `with_raw_response` or `with_streaming_response`."""
-    return type(response).__name__.endswith("APIResponse") and hasattr(response, "http_response")
 
 
 class _Proxy(wrapt.ObjectProxy):  # type: ignore[misc,type-arg,unused-ignore]
