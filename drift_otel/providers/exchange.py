@@ -125,6 +125,13 @@ class Exchange:
         return bool(self._conversation or self.request.get("thread"))
 
     @property
+    def is_call_forced(self) -> bool:
+        """Whether the model had to call a tool. An answer can then come only as a call's arguments."""
+        choice = self.request.get("tool_choice")
+        kind = mapping(choice).get("mode") or mapping(choice).get("type") or choice
+        return kind in ("required", "any", "tool", "function")
+
+    @property
     def turns_sent(self) -> int:
         return len(self._items)
 

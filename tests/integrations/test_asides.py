@@ -6,6 +6,7 @@ import threading
 
 import anthropic
 import openai
+import pydantic
 import pytest
 
 import drift_otel as drift
@@ -228,3 +229,62 @@ def test_a_waiting_retry_is_not_taken_up_by_another_users_loop(seen, converse, e
     assert converse([call("search")], GOOD) == GOOD
     assert "1902" not in str(endpoint.requests[-1])
     assert [(report.question, report.attempts) for report in seen.reports] == [(QUESTION, 1)]
+
+
+CALL = {"id": "call-0", "type": "function", "function": {"name": "search", "arguments": "{}"}}
+SO_FAR = {
+    "model": "m",
+    "tools": [{"type": "function", "function": {"name": name, "strict": True}} for name in ("search", "submit")],
+    "messages": [
+        {"role": "user", "content": QUESTION},
+        {"role": "assistant", "tool_calls": [CALL]},
+        {"role": "tool", "tool_call_id": "call-0", "content": PAGE},
+    ],
+}
+
+
+@pytest.fixture
+def completions(seen, endpoint):
+    drift.instrument(gate="block")
+    with openai.OpenAI(base_url=endpoint.url, api_key="none", max_retries=0) as client:
+        yield client.chat.completions
+
+
+@pytest.mark.parametrize(("answer", "decision"), [(GOOD, "pass"), (BAD, "block")])
+@pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "submit"}}])
+def test_a_loop_that_ends_at_a_forced_call_gets_a_report_on_it(seen, endpoint, completions, choice, answer, decision):
+    endpoint.replies = [("submit", {"answer": answer})]
+    completions.create(**SO_FAR, tool_choice=choice)
+    unanswered.UNANSWERED.give_up_all()
+    assert drift.flush() and (seen.decisions, seen.reports[0].answer) == ([decision], answer)
+
+
+def test_a_forced_call_that_is_answered_gets_no_report_of_its_own(seen, endpoint, completions):
+    endpoint.replies = [("search", {"query": "Orlen 1902"}), GOOD]
+    reply = completions.create(**SO_FAR, tool_choice="required").choices[0].message
+    result = {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": PAGE}
+    completions.create(**SO_FAR | {"messages": [*SO_FAR["messages"], reply, result]})
+    unanswered.UNANSWERED.give_up_all()
+    assert drift.flush() and seen.decisions == ["pass"]
+
+
+def test_an_empty_reply_is_unchecked_and_left_to_the_program(seen, endpoint, completions):
+    endpoint.replies = [""]
+    assert completions.create(**SO_FAR).choices[0].message.content == ""
+    assert drift.flush() and seen.decisions == ["unchecked"]
+
+
+def test_a_reply_that_parse_rejects_is_unchecked_and_a_failed_request_is_no_run(seen, endpoint, completions):
+    typed = pydantic.create_model("Typed", year=int)
+    endpoint.replies = [500, BAD]
+    for error in (openai.InternalServerError, pydantic.ValidationError):
+        with pytest.raises(error):
+            completions.parse(**SO_FAR, response_format=typed)
+    assert drift.flush() and seen.decisions == ["unchecked"]
+
+
+def test_a_figure_in_words_is_screened_too(seen, endpoint, completions):
+    result = {**SO_FAR["messages"][-1], "content": "The Orlen Lighthouse is 48 metres tall."}
+    endpoint.replies = [["The Orlen Lighthouse is eighty-four metres tall.", SEARCH]]
+    with pytest.raises(drift.Blocked):
+        completions.create(**SO_FAR | {"messages": [*SO_FAR["messages"][:-1], result]})

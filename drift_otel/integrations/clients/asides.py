@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from drift_otel.config import ChosenJudge
 from drift_otel.conversation import chat, messages
+from drift_otel.conversation.values import parsed
 from drift_otel.gate.policy import Answer
 from drift_otel.integrations.clients.unanswered import UNANSWERED
 from drift_otel.live.values import answers
@@ -17,7 +18,7 @@ from drift_otel.model.run import Run, Step
 from drift_otel.providers.exchange import Exchange
 from drift_otel.runtime import rollout, runner
 from drift_otel.runtime.pending import Pending
-from drift_otel.text import sentences
+from drift_otel.text import quantities, sentences
 from drift_otel.text.lexicon import pattern
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class Turn:
 
     _latest = ""
     """The text of this request's reply, if that asks for a tool. It becomes the answer if it is wrong."""
+    _is_silent = False
+    """Whether that reply has no words at all, as after a content filter."""
     _unreported: Sequence[str] = ()
     """What earlier replies said. The program may have left it out of its history."""
 
@@ -42,8 +45,9 @@ class Turn:
         """The results of the earlier calls have come, so their words need no report of their own."""
         self._unreported = [*self._unreported, *UNANSWERED.take(exchange.history)]
 
-    def hear(self, words: str) -> None:
-        self._latest = words and messages.without_thinking(chat.written_calls(words)[0])
+    def hear(self, words: str, is_interim: bool) -> None:
+        self._latest = messages.without_thinking(chat.written_calls(words)[0]) if is_interim else ""
+        self._is_silent = not words.strip()
 
     def earlier(self, steps: Sequence[Step]) -> list[str]:
         start = max((index for index, step in enumerate(steps) if step.sets_task), default=0)
@@ -51,21 +55,25 @@ class Turn:
         return list(dict.fromkeys([*self._unreported, *in_history]))
 
     def await_results(self, exchange: Exchange, steps: Sequence[Step], flag: OnWords, is_in_run: bool) -> None:
-        """Sees that the words get a report, even if no answer follows."""
+        """Sees that the turn gets a report, even if no answer follows."""
         said = [*self.earlier(steps), self._latest]
-        if not (aside := of_turn(said)).text:
+        last = of_turn(said)
+        calls = [call for message in exchange.replied for call in message.calls]
+        if not calls:
+            if not is_in_run and (last.text or self._is_silent):
+                flag(last)
             return
-        if any(message.calls for message in exchange.replied):
-            UNANSWERED.add([*exchange.history, *exchange.replied], said, partial(flag, aside))
-        elif not is_in_run:
-            flag(aside)
+        if exchange.is_call_forced and _has_results(steps) and (given := parsed(calls[-1].arguments)):
+            last = answers.with_asides(answers.read(given), said if last.text else ())
+        if last.text:
+            UNANSWERED.add([*exchange.history, *exchange.replied], said, partial(flag, last))
 
     def screen(
         self, exchange: Exchange, steps: Sequence[Step], if_wrong: OnWords, awaited: bool
     ) -> "Pending[Report] | None":
         """Puts the exact checks to the latest words. They cost no request, so the judge is asked only if they fail."""
         aside = answers.with_asides(Answer(""), [self._latest])
-        if not _FIGURE.search(aside.text) or not any(step.kind in ("tool", "handoff") for step in steps):
+        if not _has_results(steps) or not (_FIGURE.search(aside.text) or quantities.find(aside.text)):
             return None
         settings, run = rollout.current(), Run("", (*steps, Step("aside", "answer", aside.text)))
 
@@ -88,6 +96,10 @@ def of_turn(said: Sequence[str]) -> Answer:
     """Empty if the model has only said what it will do next."""
     is_only_plans = all(_is_plan(sentence) for words in said for sentence in sentences.split(words))
     return Answer("") if is_only_plans else answers.with_asides(Answer(""), said)
+
+
+def _has_results(steps: Sequence[Step]) -> bool:
+    return any(step.kind in ("tool", "handoff") for step in steps)
 
 
 def _is_plan(sentence: str) -> bool:

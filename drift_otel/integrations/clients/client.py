@@ -15,7 +15,7 @@ from drift_otel.live.wrappers.functions import Invocation
 from drift_otel.providers.api import Api
 from drift_otel.runtime.scope import setting
 
-REQUEST_FIELDS = [f"FinalRequestOptions.{name}" for name in ("method", "url", "json_data", "extra_json")]
+REQUEST_FIELDS = [f"FinalRequestOptions.{name}" for name in ("method", "url", "json_data", "extra_json", "post_parser")]
 """The internals that we read, in each package's `_models`."""
 
 

@@ -15,7 +15,7 @@ from opentelemetry import trace
 
 from drift_otel import config
 from drift_otel.conversation.values import Json, mapping, sequence
-from drift_otel.gate.policy import DEFAULT, Answer, Gate
+from drift_otel.gate.policy import DEFAULT, FLAG, Answer, Gate
 from drift_otel.gate.repair import is_feedback, repeated
 from drift_otel.integrations import hooking
 from drift_otel.integrations.clients import asides, ended, loops, retries, sentences, wire, writes
@@ -101,7 +101,7 @@ class Request:
         return result
 
     def _send(self) -> Any:
-        with self._begin_call():
+        with self._begin_call(), self._reporting_parse_errors():
             result = self.invocation()
             if response := self._response_to_hold(result):
                 response.read()
@@ -109,7 +109,7 @@ class Request:
         return result
 
     async def _send_async(self) -> Any:
-        with self._begin_call():
+        with self._begin_call(), self._reporting_parse_errors():
             result = await self.invocation()
             if response := self._response_to_hold(result):
                 await response.aread()
@@ -259,6 +259,21 @@ class Request:
             recorded.base_url, recorded.is_counted = str(getattr(client, "base_url", "")), _traces_itself(client)
         return call
 
+    @contextmanager
+    def _reporting_parse_errors(self) -> Iterator[None]:
+        """A `parse` helper raises on a reply that does not fit its type. The error holds the reply's words."""
+        try:
+            yield
+        except Exception as error:
+            has_no_reply = any(kind.__name__ == "APIError" for kind in type(error).__mro__)
+            if self.loop is not None and self.exchange is not None and not has_no_reply:
+                with self.guard:
+                    if callable(self._options.post_parser):
+                        self.steps = self.exchange.steps()
+                        self.turn.take_over(self.exchange)
+                        ended.begin(self, FLAG).fail(error)
+            raise
+
     def _response_to_hold(self, result: Any) -> Any:
         """Behind a gate a stream is read to its end first, so that none of it passes before the decision."""
         with self.guard:
@@ -325,7 +340,7 @@ class Request:
             self.steps = exchange.steps()
             if self.loop is not None:
                 self.loop.note(Run("", tuple(self.steps)).question, exchange.replied)
-            self.turn.hear(said if api.is_interim(reply) else "")
+            self.turn.hear(said, api.is_interim(reply))
             if not api.is_interim(reply):
                 is_cut_short = bool(said) and not (is_whole or api.is_finished(reply))
                 self.answer = Answer(said, gap or (_BROKEN_OFF if is_cut_short else ""))
