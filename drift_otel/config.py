@@ -50,6 +50,11 @@ class ChosenJudge:
         return self.name.partition(":")[0] in ("rules", "local", "auto")
 
     @property
+    def most_requests(self) -> int:
+        judge = self._ready.value or self.given
+        return 0 if isinstance(judge, str) else judge.most_requests
+
+    @property
     def name(self) -> str:
         judge = self._ready.value or self.given
         return judge if isinstance(judge, str) else judge.name

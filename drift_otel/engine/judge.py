@@ -23,6 +23,8 @@ class Judge(ABC):
     name: str
     strictness: float = 0.5
     """A failed claim blocks if its risk is above 1 - strictness."""
+    most_requests: int = 0
+    """How many it has in flight at most, for a judge that lets other audits run while it waits for them."""
 
     def with_strictness(self, strictness: float) -> Self:
         if not 0 < strictness < 1:

@@ -49,6 +49,7 @@ class AutoJudge(Judge):
     def __init__(self, local: Judge) -> None:
         self.strictness = local.strictness
         self._local, self._own = local, LLMJudge("", provider="agent")
+        self.most_requests = self._own.most_requests
         self._is_live = True
 
     def with_strictness(self, strictness: float) -> Self:

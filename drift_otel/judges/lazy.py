@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Generic, TypeVar
 
@@ -15,6 +16,18 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 60.0, 3600.0
 
 before_waiting: ContextVar[Callable[[], None]] = ContextVar("drift_otel_before_waiting", default=lambda: None)
 """Lets other audits run while this one waits for a download."""
+is_waiting = ContextVar("drift_otel_is_waiting", default=False)
+
+
+@contextmanager
+def waiting() -> Iterator[None]:
+    """For a wait that looks at the time now and then. The audit asks for no turn until the block ends."""
+    before_waiting.get()()
+    token = is_waiting.set(True)
+    try:
+        yield
+    finally:
+        is_waiting.reset(token)
 
 
 class Lazy(Generic[T]):

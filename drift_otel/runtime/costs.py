@@ -20,6 +20,8 @@ class Kind(NamedTuple):
     """Whether its time goes on waiting for an endpoint, which may serve any number at once."""
     size: int = 0
     """Each step up is four times the text."""
+    room: int = 0
+    """How many its judge can serve at once, or 0 if there is no known limit."""
 
 
 class Estimate(NamedTuple):

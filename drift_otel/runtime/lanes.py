@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from drift_otel.runtime.costs import UNKNOWN, Costs, Estimate, Kind, fourfolds
 
@@ -116,67 +117,32 @@ class Order:
     def next(self, waiting: Collection[Lane], now: float) -> Lane | None:
         """The most urgent of those that have begun or may begin."""
         half_done = [lane for lane in self.begun if lane in waiting and lane.used < lane.jobs[0].seconds / 4]
-        ahead = self._work_under_way()
-        for lane in sorted(waiting, key=lambda lane: lane.rank(now)):
+        ready: list[Lane] = []
+        queues: defaultdict[tuple[Kind, bool], list[Lane]] = defaultdict(list)
+        for lane in waiting:
             if lane.began is not None or lane.is_refused:
-                return lane
-            if not _would_add_to(half_done, lane) and not self._would_crowd(lane, ahead[_resource(lane)], now):
-                return lane
-        return None
+                ready.append(lane)
+            else:
+                queues[lane.jobs[0].kind, lane.deadline == math.inf].append(lane)
+        load = _Load(self.begun, now)
+        for queue in queues.values():
+            first = min(queue, key=attrgetter("number"))
+            if not (load.would_crowd(first, len(queue)) or _would_add_to(half_done, first)):
+                ready.append(first)
+        return min(ready, key=lambda lane: lane.rank(now), default=None)
 
     def review(self, waiting: Collection[Lane], now: float) -> None:
         """Marks as refused the audits that would be late, given those ahead of them. The first in line never is."""
         self._share_out(now)
         for lane in waiting:
             self.expect(lane)
-        ahead = self._work_under_way()
-        for lane in sorted(waiting, key=lambda lane: lane.rank(now)):
-            if lane.began is not None or lane.is_refused or not lane.is_awaited:
-                continue
-            job, before = lane.jobs[0], ahead[_resource(lane)]
-            is_late = before > 0 and now + before + lane.estimate.cost > lane.deadline
-            if is_late and job.awaited and job.refuse and (not job.kind.is_remote or self._is_overloaded(lane, now)):
+        load = _Load(self.begun, now)
+        queued = [lane for lane in waiting if lane.began is None and lane.is_awaited and not lane.is_refused]
+        for lane in sorted(queued, key=lambda lane: lane.rank(now)):
+            if lane.jobs[0].awaited and lane.jobs[0].refuse and load.would_be_late(lane):
                 lane.is_refused = True
             else:
-                ahead[_resource(lane)] += _DOUBT * lane.estimate.cost
-
-    def _work_under_way(self) -> defaultdict[str, float]:
-        """Seconds, for each resource, that the awaited audits which have begun still need."""
-        found: defaultdict[str, float] = defaultdict(float)
-        for lane in self.begun:
-            if lane.is_awaited:
-                found[_resource(lane)] += lane.remaining
-        return found
-
-    def _would_crowd(self, lane: Lane, ahead: float, now: float) -> bool:
-        """Whether one more audit at the endpoint might make them all late.
-
-        It is given work for half of the time that is left, as the estimate may be low. One that has not slowed down may
-        serve more than it has yet been given, so it is sent the rest while there is still time for that.
-        """
-        if not lane.kind.is_remote:
-            return False
-        left, estimate = lane.deadline - now, lane.estimate
-        if estimate == UNKNOWN:
-            return self._waits_for_trial(lane, now)
-        if not ahead or ahead + estimate.cost <= left / 2:
-            return False
-        return left > 3 * estimate.fastest or self._takes_over(2 * estimate.fastest, lane, now)
-
-    def _waits_for_trial(self, lane: Lane, now: float) -> bool:
-        job = lane.jobs[0]
-        is_on_trial = any(other.kind == lane.kind for other in self.begun)
-        return is_on_trial and lane.is_awaited and now - job.asked_at < _TRIAL * job.seconds
-
-    def _is_overloaded(self, lane: Lane, now: float) -> bool:
-        """Whether the endpoint's audits take half of their time, and much longer than they can."""
-        return self._takes_over(max(lane.jobs[0].seconds / 2, 3 * lane.estimate.fastest), lane, now)
-
-    def _takes_over(self, seconds: float, lane: Lane, now: float) -> bool:
-        """Whether audits like this one have lately taken longer than that, or several are doing so."""
-        alike = (other for other in self.begun if other.kind == lane.kind and other.began is not None)
-        late = sum(other.is_awaited and now - (other.began or 0.0) > seconds for other in alike)
-        return lane.estimate.usual > seconds or late > _MOST_HALF_DONE
+                load.add(lane, _DOUBT * lane.estimate.cost)
 
     def _share_out(self, now: float) -> None:
         remote = [lane for lane in self.begun if lane.kind.is_remote]
@@ -184,6 +150,71 @@ class Order:
         for lane in remote:
             lane.share += (now - self._shared_until) / together[_resource(lane)]
         self._shared_until = now
+
+
+class _Load:
+    """The work that is ahead of an audit which has not begun. It is summed once, as the queue may be long."""
+
+    def __init__(self, begun: Collection[Lane], now: float) -> None:
+        self._now = now
+        self._kinds = {lane.kind for lane in begun}
+        self._begun = Counter(map(_resource, begun))
+        self._awaited: Counter[str] = Counter()
+        self._seconds: defaultdict[str, float] = defaultdict(float)
+        """For each resource, what the awaited audits still need."""
+        self._ages: defaultdict[Kind, list[float]] = defaultdict(list)
+        """For how long the awaited audits of each kind have run, the longest first."""
+        for lane in begun:
+            if lane.is_awaited:
+                self.add(lane, lane.remaining)
+                self._ages[lane.kind].append(now - (lane.began or 0.0))
+        for ages in self._ages.values():
+            ages.sort(reverse=True)
+
+    def add(self, lane: Lane, seconds: float) -> None:
+        self._seconds[_resource(lane)] += seconds
+        self._awaited[_resource(lane)] += 1
+
+    def would_be_late(self, lane: Lane) -> bool:
+        """An endpoint may serve many at once, so its estimate counts only once it has slowed down."""
+        kind, estimate, left = lane.kind, lane.estimate, lane.deadline - self._now
+        if kind.is_remote and 0 < kind.room <= self._awaited[kind.judge]:
+            rounds, slot = divmod(self._awaited[kind.judge], kind.room)
+            ages = self._ages[kind]
+            under_way = min(ages[slot], estimate.fastest) if slot < len(ages) else 0.0
+            if rounds * estimate.fastest - under_way + estimate.usual > left:
+                return True
+        before = self._seconds[_resource(lane)]
+        if before <= 0 or before + estimate.cost <= left:
+            return False
+        return not kind.is_remote or self._takes_over(max(lane.jobs[0].seconds / 2, 3 * estimate.fastest), lane)
+
+    def would_crowd(self, lane: Lane, queued: int) -> bool:
+        """Whether one more audit at the endpoint might make them all late.
+
+        It is given work for half of the time that is left, as the estimate may be low. One that has not slowed down may
+        serve more than it has yet been given, so it is sent the rest while there is still time for that. If it has
+        served several at once, that is as many rounds earlier as the `queued` need.
+        """
+        kind = lane.kind
+        if not kind.is_remote:
+            return False
+        if 0 < kind.room <= (self._awaited if lane.is_awaited else self._begun)[kind.judge]:
+            return True
+        left, estimate, ahead = lane.deadline - self._now, lane.estimate, self._seconds[kind.judge]
+        if estimate == UNKNOWN:
+            job = lane.jobs[0]
+            return kind in self._kinds and lane.is_awaited and self._now - job.asked_at < _TRIAL * job.seconds
+        if not ahead or ahead + estimate.cost <= left / 2:
+            return False
+        is_parallel = kind.room and estimate.cost < _DOUBT * estimate.fastest
+        rounds = math.ceil(queued / kind.room) if is_parallel else 1
+        return left > (2 + rounds) * estimate.fastest or self._takes_over(2 * estimate.fastest, lane)
+
+    def _takes_over(self, seconds: float, lane: Lane) -> bool:
+        """Whether audits like this one have lately taken longer than that, or several are doing so."""
+        ages = self._ages[lane.kind]
+        return lane.estimate.usual > seconds or (len(ages) > _MOST_HALF_DONE and ages[_MOST_HALF_DONE] > seconds)
 
 
 def _resource(lane: Lane) -> str:

@@ -32,6 +32,7 @@ T = TypeVar("T")
 _AT_ONCE_ON_CPU = 1
 """More would take turns at the interpreter lock with the host's event loop, and finish no sooner."""
 _AT_ONCE_ON_NETWORK = 16
+"""For a user's own judge, which keeps its turn while it waits."""
 _SMALL = 250
 """Characters of text to judge. Forty of evidence count as one."""
 _OFF = "drift-otel is switched off."
@@ -93,7 +94,8 @@ class Pending(Generic[T]):
             self._lose("refused", reason)
 
         with guard:
-            at_once = _AT_ONCE_ON_CPU if settings.judge.is_keyless else _AT_ONCE_ON_NETWORK
+            gives_way = settings.judge.is_keyless or settings.judge.most_requests
+            at_once = _AT_ONCE_ON_CPU if gives_way else _AT_ONCE_ON_NETWORK
             seconds = runner.working_seconds(settings.timeout)
             job = Job(partial(self._run, audit), shed, seconds, awaited, at_once, self._kind(), refuse)
             SCHEDULER.submit(lane, job, room)
@@ -196,7 +198,7 @@ class Pending(Generic[T]):
         has_model = judge.name == "auto" and any(step.kind == "llm" for step in steps)
         judged = len(steps[-1].output or steps[-1].input) if steps else 0
         size = judged + sum(len(step.output) for step in steps) / 40
-        return Kind(judge.name, has_model or not judge.is_keyless, fourfolds(size / _SMALL))
+        return Kind(judge.name, has_model or not judge.is_keyless, fourfolds(size / _SMALL), judge.most_requests)
 
 
 def _let_all_go() -> None:

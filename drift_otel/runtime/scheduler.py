@@ -14,7 +14,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 
 from drift_otel import forks
-from drift_otel.judges.lazy import before_waiting
+from drift_otel.judges.lazy import before_waiting, is_waiting
 from drift_otel.runtime.guard import Guard
 from drift_otel.runtime.lanes import Job, Lane, Order
 
@@ -22,6 +22,8 @@ _TURN = 0.01
 """Seconds that an audit runs before it offers its place to another."""
 _SILENCE = 0.1
 """Seconds without a call to `proceed`, for each running audit, after which one no longer holds its place."""
+_REVIEW_EACH = 0.0002
+"""Seconds between reviews, for each audit in the queue. A long queue takes longer to go through."""
 _MOST_IDLE_THREADS = 4
 
 
@@ -38,7 +40,7 @@ class Scheduler:
         self._changed = threading.Condition()
         self._numbers = itertools.count()
         self._order = Order()
-        self._reviewed_at = -math.inf
+        self._next_review = -math.inf
         self._lanes: dict[Hashable, Lane] = {}
         self._waiting: set[Lane] = set()
         self._running: set[Lane] = set()
@@ -98,9 +100,9 @@ class Scheduler:
 
     def _give_turns(self) -> None:
         now = time.monotonic()
-        if now - self._reviewed_at >= _TURN:
-            self._reviewed_at = now
+        if now >= self._next_review:
             self._order.review(self._waiting, now)
+            self._next_review = now + max(_TURN, _REVIEW_EACH * len(self._waiting))
         while lane := self._order.next(self._waiting, now):
             busy = sum(now - other.running_since < _SILENCE * len(self._running) for other in self._running)
             if busy >= lane.jobs[0].at_once and not lane.is_overdue(now):
@@ -136,7 +138,8 @@ class Scheduler:
             job, lane.thread = lane.jobs[0], threading.get_ident()
 
         def proceed() -> bool:
-            if threading.get_ident() == lane.thread and time.monotonic() - lane.running_since >= _TURN:
+            is_working = threading.get_ident() == lane.thread and not is_waiting.get()
+            if is_working and time.monotonic() - lane.running_since >= _TURN:
                 self._give_way(lane, needs_another_turn=True)
                 lane.turn.wait()
             return time.monotonic() < lane.deadline and lane.used < job.seconds

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 import drift_otel as drift
+from drift_otel.judges import lazy
 from drift_otel.runtime import costs, runner, scheduler
 from drift_otel.runtime.costs import Estimate, Kind
 from drift_otel.runtime.lanes import Job, Lane, Order
@@ -189,3 +190,46 @@ async def test_a_refused_answer_is_withheld_without_waiting_for_its_timeout(seen
     finally:
         done.set()
     assert await first == RIGHT
+
+
+WITH_ROOM = REMOTE._replace(room=16)
+
+
+@pytest.mark.parametrize("count", [60, 100, 400])
+def test_a_burst_beyond_the_judges_room_is_served_in_rounds_and_the_rest_refused(count):
+    world = World(capacity=16).learn(WITH_ROOM)
+    assert world.burst(WITH_ROOM, timeout=8, count=count) >= min(count, 90)
+    assert len(world.finished) + len(world.refused) == count
+    assert sum(at == 0 for at in world.refused.values()) >= count - 8 * 16
+
+
+def test_a_long_queue_is_not_sent_all_at_once_to_an_endpoint_that_serves_one_at_a_time():
+    assert World(capacity=1).learn(WITH_ROOM).burst(WITH_ROOM, count=400) >= 13
+
+
+def test_an_overload_of_an_endpoint_that_lasts_keeps_finishing_audits():
+    world = World(capacity=16).learn(WITH_ROOM)
+    for _ in range(200):
+        for _ in range(5):
+            world.ask(WITH_ROOM, 5)
+        world.run(0.099)
+    assert len(world.finished) >= 0.8 * 16 * world.now
+
+
+def test_an_audit_that_waits_for_its_endpoint_asks_for_no_turn(monkeypatch):
+    monkeypatch.setattr(scheduler, "_TURN", 0.0)
+    audits, turns = scheduler.Scheduler(), []
+    give_way = audits._give_way
+    audits._give_way = lambda lane, needs_another_turn: (
+        turns.append(needs_another_turn),
+        give_way(lane, needs_another_turn),
+    )
+
+    def run(proceed):
+        with lazy.waiting():
+            assert all(proceed() for _ in range(5))
+        proceed()
+
+    audits.submit("run", Job(run, print, PATIENCE, True, 1), backlog=1)
+    assert audits.drain(PATIENCE)
+    assert turns == [False, True, False]

@@ -59,6 +59,7 @@ class LLMJudge(Judge):
             self.name = f"function:{getattr(model, '__name__', type(model).__name__)}"
         limits = {"context": context, "budget": budget, "concurrency": concurrency, "timeout": timeout}
         self._settings = settings.resolve(**limits, cache=cache, resegment=resegment, trace=trace)
+        self.most_requests = self._settings.concurrency
         self._model, self._client = model, client
         self.after_fork()
         forks.renew_in_child(self)

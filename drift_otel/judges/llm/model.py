@@ -15,9 +15,9 @@ from cachetools import LRUCache
 
 from drift_otel.engine.case import Case
 from drift_otel.errors import JudgeError
+from drift_otel.judges import lazy
 from drift_otel.judges.allowance import HOURLY
 from drift_otel.judges.calls import own_call
-from drift_otel.judges.lazy import before_waiting
 from drift_otel.judges.llm.cache import Cache
 from drift_otel.judges.llm.endpoints import cuts
 from drift_otel.judges.llm.endpoints.base import Completion, Endpoint
@@ -76,11 +76,12 @@ class Model:
                 threads.append(thread)
         if not threads:
             work()
-        for thread in threads:
-            while thread.is_alive() and self._has_time(case):
-                before_waiting.get()()
-                thread.join(_BETWEEN_LOOKS)
+        with lazy.waiting():
+            for thread in threads:
+                while thread.is_alive() and self._has_time(case):
+                    thread.join(_BETWEEN_LOOKS)
         waiting.clear()
+        case.proceed()  # What follows is work, and waits for its turn.
         is_silent = time.monotonic() - self._began >= (self._deadline - self._began) / 2
         late = Silence("it did not reply in time") if is_silent else JudgeError("the audit ran out of time")
         found = [results.get(index, late) for index in range(len(requests))]
