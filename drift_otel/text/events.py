@@ -81,6 +81,17 @@ def _content_of(raw: str, found: list[_Event]) -> Content | None:
     return Content(piece.text, piece.channel, "\n".join(more))
 
 
+def is_torn(text: str) -> bool:
+    """Whether it begins or ends between two words, as a piece of a longer text does."""
+    return _TORN.search(text) is not None
+
+
+def only_steers(raw: str) -> bool:
+    """Whether an event, such as a ping, says nothing to the user."""
+    said = content(raw)
+    return said is not None and said.text is None and not said.more
+
+
 def is_stream(raw: str) -> bool:
     return read(raw) is not None
 
@@ -202,7 +213,7 @@ def _objects(raw: str) -> list[_Event]:
         return []
     if not all(node.is_object for node in found):
         return _pairs(raw, found)
-    has_pieces = any(map(_carries_text, found)) or (_torn_paths(found) and all(map(_has_one_value, found)))
+    has_pieces = any(map(_carries_text, found)) or (_torn_paths(found) and _has_one_changing_value(found))
     return [_Event("", node) for node in found] if has_pieces else []
 
 
@@ -211,7 +222,7 @@ def _pairs(raw: str, found: list[Node]) -> list[_Event]:
     if not all(not node.is_object and len(node.children) == 2 and node.children[0].is_string for node in found):
         return []
     pairs = [(spell_out(node.children[0].value or ""), node.children[1]) for node in found]
-    kinds = Counter(kind for kind, value in pairs if value.is_string and _TORN.search(value.value or ""))
+    kinds = Counter(kind for kind, value in pairs if value.is_string and is_torn(value.value or ""))
     if max(kinds.values(), default=0) < 2 or not all(value.is_string or value.children for _, value in pairs):
         return []
     return [_Event(kind, Located.string(raw, value) if value.is_string else value) for kind, value in pairs]
@@ -220,12 +231,17 @@ def _pairs(raw: str, found: list[Node]) -> list[_Event]:
 def _torn_paths(events: list[Node]) -> set[tuple[str, ...]]:
     """The keys that hold pieces of a text, whatever they are called: several begin or end between two words."""
     strings = ((path, node) for event in events for path, _, node in _leaves(event) if node.is_string)
-    counts = Counter(path for path, node in strings if path and _TORN.search(node.value or ""))
+    counts = Counter(path for path, node in strings if path and is_torn(node.value or ""))
     return {path for path, count in counts.items() if count > 1}
 
 
-def _has_one_value(event: Node) -> bool:
-    return sum(not _only_steers(path, node) for path, _, node in _leaves(event)) <= 1
+def _has_one_changing_value(events: list[Node]) -> bool:
+    """In each event. A label that they all share, such as who is speaking, makes no record of them."""
+    said = [
+        {(path, node.value) for path, _, node in _leaves(event) if not _only_steers(path, node)} for event in events
+    ]
+    shared = set.intersection(*filter(None, said)) if any(said) else set()
+    return all(len(values - shared) <= 1 for values in said)
 
 
 def _names_text(path: tuple[str, ...]) -> bool:

@@ -301,6 +301,18 @@ async def graph_states_and_updates():
     return list(graph_agent().stream(ASKED, stream_mode=["updates", "values"]))
 
 
+@pytest.mark.parametrize("mode", ["messages", "updates", "values"])
+def test_a_decorated_function_may_pass_a_graphs_stream_on(seen, script, mode):
+    @drift.agent(gate="block")
+    def main(question):
+        yield from graph_agent().stream(ASKED, stream_mode=mode)
+
+    script(SEARCH, GOOD, SEARCH, BAD, gate="flag")
+    assert list(main(QUESTION))
+    with pytest.raises(drift.Blocked):
+        list(main(QUESTION))
+
+
 async def test_a_mistake_that_was_mended_on_the_way_withholds_no_final_state(seen, script):
     script(*[SEARCH, [BAD, SEARCH], GOOD] * 2)
     for state in (graph_agent().invoke(ASKED), await graph_agent().ainvoke(ASKED)):

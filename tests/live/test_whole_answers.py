@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import dataclass, field, make_dataclass
 from types import SimpleNamespace
 
@@ -178,3 +179,49 @@ def test_a_sentence_that_names_an_empty_field_is_read(seen, nothing):
         answering({"answer": RIGHT, WRONG: nothing}, gate="block")(QUESTION)
     answering({"answer": RIGHT, "sources": nothing}, gate="block")(QUESTION)
     assert (seen.reports[-1].decision, seen.reports[-1].answer) == ("pass", RIGHT)
+
+
+PING = {"type": "ping"}
+MIXED = {
+    "a ping after each": lambda pieces: [item for piece in pieces for item in (piece, PING)],
+    "None after each": lambda pieces: [item for piece in pieces for item in (piece, None)],
+    "an event first and last": lambda pieces: [{"type": "status"}, *pieces, {"type": "done"}],
+    "with metadata": lambda pieces: [(piece, {"node": "writer"}) for piece in pieces],
+    "with a flag": lambda pieces: [(piece, piece is pieces[-1]) for piece in pieces],
+    "numbered": lambda pieces: list(enumerate(pieces)),
+    "beside a second text": lambda pieces: [(first, piece) for first, piece in zip(SOUND, pieces, strict=True)],
+    "with a speaker": lambda pieces: [{"t": piece, "node": "writer"} for piece in pieces],
+    "as messages": lambda pieces: [({"role": "assistant", "content": p}, {"task": "bd61d304-3a45"}) for p in pieces],
+}
+SOUND, UNSOUND = (re.findall(r" ?(?:\d|[^\d ]+)", text) for text in (RIGHT, WRONG))
+
+
+def streamed(items, release="answer"):
+    @drift.agent(gate="block", release=release)
+    def main(question):
+        search(question)
+        yield from items
+
+    return main(QUESTION)
+
+
+@pytest.mark.parametrize("release", ["answer", "sentence"])
+@pytest.mark.parametrize("shape", MIXED)
+def test_pieces_are_joined_whatever_comes_between_or_with_them(seen, shape, release):
+    assert len(list(streamed(MIXED[shape](SOUND), release))) >= 1
+    assert RIGHT in seen.reports[-1].answer
+    with pytest.raises(drift.Blocked) as raised:
+        list(streamed(MIXED[shape](UNSOUND), release))
+    assert WRONG in raised.value.report.answer
+
+
+@pytest.mark.parametrize("other", [{"answer": WRONG}, {"type": "ping", "note": WRONG}, {"type": WRONG}, [WRONG]])
+def test_what_comes_between_or_with_the_pieces_is_read_too(seen, other):
+    for items in ([*SOUND[:3], other, *SOUND[3:]], [(piece, other) for piece in SOUND]):
+        with pytest.raises(drift.Blocked):
+            list(streamed(items))
+
+
+def test_rows_of_data_are_not_joined(seen):
+    list(streamed([("Orrin", "dried"), ("Orrin", "exported")]))
+    assert seen.reports[-1].answer.splitlines() == ['["Orrin", "dried"]', '["Orrin", "exported"]']

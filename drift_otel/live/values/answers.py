@@ -9,7 +9,7 @@ from drift_otel import providers
 from drift_otel.conversation import adk, messages
 from drift_otel.conversation.values import mapping, parsed, text
 from drift_otel.gate.policy import Answer
-from drift_otel.live.values import replies
+from drift_otel.live.values import mixed, replies
 from drift_otel.live.values.capture import Walk, as_data, capture
 from drift_otel.providers import words
 from drift_otel.text import events
@@ -52,19 +52,31 @@ def as_shown(value: object) -> Any:
 
 def read_stream(items: Sequence[object], edit: Callable[[str], Any] | None = None) -> Answer:
     """The text that the items spell. `edit` gives the items to stream in their place."""
-    if _grows(items):
-        items = items[-1:]
-    if all(isinstance(item, bytes) for item in items):  # A character may be split between two.
-        raw, gap = capture(b"".join(items))  # type: ignore[arg-type]
+    kept, beside = mixed.untangled(items)
+    if _grows(kept):
+        kept = kept[-1:]
+    if all(isinstance(item, bytes) for item in kept):  # A character may be split between two.
+        (raw, gap), others = capture(b"".join(kept)), ""
     else:
-        reply, walk = replies.Reply(), _Shown()
-        for item in items:
-            if not reply.take(item):
-                reply.take(capture(item).text if isinstance(item, bytes) else f"{walk.text(walk.plain(item))}\n")
-        raw, gap = reply.words.text, reply.words.gap or walk.gap
+        raw, others, gap = _spelled(kept)
     said = events.text_of(raw)
     is_text = said == raw and all(isinstance(item, str) for item in items)
-    return Answer(said, gap, edit or (_as_one_item if is_text else None))
+    whole = "\n\n".join(filter(None, (said, events.text_of(others))))
+    return with_asides(Answer(whole, gap, edit or (_as_one_item if is_text else None)), beside)
+
+
+def _spelled(items: Sequence[object]) -> tuple[str, str, str]:
+    """The joined text, the other items as a line each, and the gap. Those never come in the middle of a sentence."""
+    reply, walk, others = replies.Reply(), _Shown(), []
+    for item in items:
+        if isinstance(item, bytes):
+            reply.take(capture(item).text)
+        elif not reply.take(item):
+            others.append(f"{walk.text(walk.plain(item))}\n")
+    said, gap = reply.words
+    if said:
+        others = [line for line in others if not events.only_steers(line)]
+    return said, "".join(others), gap or walk.gap
 
 
 def with_asides(answer: Answer, beside: Iterable[str]) -> Answer:
