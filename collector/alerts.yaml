@@ -17,7 +17,7 @@ groups:
 
       - alert: DriftUncheckedRateHigh
         expr: |
-          sum by (gen_ai_agent_name, drift_mode) (increase(drift_decisions_total{drift_point="answer", drift_decision="unchecked"}[15m]))
+          sum by (gen_ai_agent_name, drift_mode) (increase(drift_decisions_total{drift_point="answer", drift_decision="unchecked", drift_action!="no_answer"}[15m]))
             / (agent:drift_answers:increase15m >= 20) > 0.05
         for: 10m
         labels: {severity: critical}

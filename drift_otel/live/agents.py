@@ -252,8 +252,10 @@ class Agent(Scope):
             publishing.end_without_report(self)
         else:
             with self.guard:
-                recording, publish = self.recording, partial(publishing.end_of_run, self)
-                pending = recording.pending(recording.snapshot(), self.gate.by_decision, publish)
+                recording, is_stopped = self.recording, isinstance(error, Blocked)
+                gate = self.gate if is_stopped else FLAG  # With no answer, there is nothing to withhold.
+                publish = partial(publishing.end_of_run, self, has_answer=is_stopped)
+                pending = recording.pending(recording.snapshot(), gate.by_decision, publish)
                 if isinstance(error, Blocked) and error.report.id == recording.id:
                     pending.settle(error.report)
                 pending.give_up(f"The run ended with {cause} before it gave an answer.")

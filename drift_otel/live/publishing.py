@@ -17,6 +17,7 @@ from drift_otel.runtime.pending import Pending
 
 if TYPE_CHECKING:
     from drift_otel.live.agents import Agent
+    from drift_otel.model.report import Report
 
 
 def start_span(agent: "Agent", tracer: trace.Tracer, above: trace.Span, run_id: str) -> None:
@@ -49,7 +50,7 @@ def checkpoint(agent: "Agent", outcome: Outcome, pending: Pending[Outcome]) -> N
             point = as_checkpoint(outcome.report, last, outcome.stopped(is_write=kind == "write"))
             point = point.model_copy(update={"would_have": would_have})
             recording.writer.checkpoint(point, steps, pending.seconds)
-    _count(agent, outcome, kind, pending)
+    _count(agent, outcome.report, kind, pending, outcome.deed)
 
 
 def end_of_sub_agent(agent: "Agent", outcome: Outcome, pending: Pending[Outcome]) -> None:
@@ -58,14 +59,14 @@ def end_of_sub_agent(agent: "Agent", outcome: Outcome, pending: Pending[Outcome]
     notices.tell(agent.on_report, outcome.report)
 
 
-def end_of_run(agent: "Agent", outcome: Outcome, pending: Pending[Outcome]) -> None:
+def end_of_run(agent: "Agent", outcome: Outcome, pending: Pending[Outcome], has_answer: bool = True) -> None:
     recording = agent.recording
     recording.close()
     with EXPORTING:
         if recording.writer:
             recording.writer.conclude(agent.span, outcome.report, pending.run, pending.seconds, time.time_ns())
     _end_judged_span(agent, outcome, pending)
-    _count(agent, outcome, "answer", pending)
+    _count(agent, outcome.report, "answer", pending, outcome.deed if has_answer else "no_answer")
     notices.finished(outcome.report, pending.run, agent.on_report, recording.settings.on_report)
 
 
@@ -95,6 +96,8 @@ def _end_judged_span(agent: "Agent", outcome: Outcome, pending: Pending[Outcome]
         span.end(pending.asked_at if agent.attempts and not agent.waits else None)
 
 
-def _count(agent: "Agent", outcome: Outcome, point: metrics.Point, pending: Pending[Outcome]) -> None:
+def _count(agent: "Agent", report: "Report", point: metrics.Point, pending: Pending[Outcome], action: str) -> None:
     with EXPORTING:
-        agent.recording.metrics.count(outcome.report, point, pending.seconds, outcome.deed)
+        if agent.path in agent.recording.remote:  # Its judge's name is from outside, and a label makes a series.
+            report = report.model_copy(update={"judge": "remote"})
+        agent.recording.metrics.count(report, point, pending.seconds, action)

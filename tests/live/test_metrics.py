@@ -67,6 +67,29 @@ def test_decisions_say_what_the_gate_did_or_would_have_done(read):
     assert lost(read) == {}
 
 
+@pytest.mark.parametrize("mode", ["enforce", "shadow"])
+def test_a_caller_that_hangs_up_is_not_counted_as_withheld(read, seen, mode):
+    @drift.agent(gate="block", release="sentence")
+    def main(question):
+        drift.evidence(RIGHT)
+        yield from [f"{RIGHT} "] * 3
+
+    drift.configure(mode=mode)
+    stream = main(QUESTION)
+    next(stream)
+    stream.close()
+    assert (seen.decision, seen.reports[-1].would_have) == ("unchecked", None)
+    assert read("drift.decisions", "drift.action") == {"main no_answer": 1}
+
+
+def test_a_remote_report_chooses_no_label(read, seen):
+    answering(RIGHT)(QUESTION)
+    report = seen.reports[-1].model_copy(update={"judge": "any text"})
+    drift.agent(lambda question: drift.handoff(RIGHT, report=report), name="lead")(QUESTION)
+    assert drift.flush(PATIENCE)
+    assert read("drift.decisions", "drift.judge") == {"main rules": 1, "lead rules": 1, "lead remote": 1}
+
+
 def test_each_token_is_counted_once_under_the_outermost_agent(read, seen):
     class Spending(RulesJudge):
         def review(self, case, step):
