@@ -60,6 +60,11 @@ _DIGIT, _LETTER = re.compile("[0-9]"), re.compile("[A-Za-z]")
 _NO_VALUE = frozenset(("none", "null", "true", "false", "string", "required", "optional", "str"))
 _GLIMPSE = 120
 
+_BACKTICKS = re.compile(r"`+")
+_SPAN_OPENING = re.compile(r"""(?:(?<![^\s(\[{"'*_>|:=/“\u3000-\u9fff，：（])|(?<=\\n))`++(?![\s.,;:!?)])""")
+_SPAN_CLOSING = re.compile(r"""`++(?=[.,;:!?)\]*_|…”’。，；：）]{0,6}(?:[\s"'\\]|</|\Z))""")
+_LONGEST_SPAN = 500
+
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\w+/=\s\\:,]*(?:-----END [A-Z ]+-----)?"
 )
@@ -116,7 +121,7 @@ def scrub(text: str) -> str:
     folded = text.encode("ascii", "replace").translate(_FOLDED)  # One byte a character, so that positions agree.
     shapes = folded.translate(_TOKENS_AS_X) + b" "
     backwards = folded[::-1]
-    found = list(credentials_in(text))
+    found: list[_Stretch] = []
     if shapes.find(_LONG_TOKEN_END) >= 0:
         found += _long_tokens(text, shapes)
     if _NAME_BEFORE_SIGN.search(backwards):
@@ -133,6 +138,8 @@ def scrub(text: str) -> str:
         found += (match.span(1) for match in _UNDER_OTHER_NAME.finditer(text) if _PASSWORD_LIKE.fullmatch(match[1]))
     if "@" in text:
         found += (match.span(match.lastindex or 0) for match in _IN_ADDRESS.finditer(text))
+    found = [stretch for start, end in found if (stretch := _within_code_span(text, start, end))]
+    found += credentials_in(text)
     if not found:
         return text
     kept, done = [], 0
@@ -241,7 +248,23 @@ def _value(text: str, name_end: int) -> _Stretch | None:
 
 def _whole(text: str, start: int, value: re.Pattern[str]) -> _Stretch | None:
     match = value.match(text, start)
-    return match.span() if match else None
+    return _within_code_span(text, *match.span()) if match else None
+
+
+def _within_code_span(text: str, start: int, end: int) -> _Stretch | None:
+    """A value without the backtick that closes its code span, or what follows that. Any other backtick is its own."""
+    if text.find("`", start, end) < 0 or text.endswith(('"', "'", ">"), 0, start):
+        return start, end
+    reach = max(0, start - _LONGEST_SPAN)
+    before = list(_BACKTICKS.finditer(text, max(reach, text.rfind("\n", reach, start)), start))
+    if not before or not _SPAN_OPENING.match(text, before[-1].start()):
+        return start, end
+    for run in _BACKTICKS.finditer(text, start, end):
+        if run.group() == before[-1].group() and _SPAN_CLOSING.match(text, run.start()):
+            later = text[run.end() : run.end() + _LONGEST_SPAN].partition("\n")[0].find("`")
+            if later < 0 or _SPAN_OPENING.match(text, run.end() + later):
+                return (start, run.start()) if run.start() > start else None
+    return start, end
 
 
 @lru_cache(maxsize=16)

@@ -185,3 +185,31 @@ def test_text_and_messages_fit_their_limit_and_stay_valid(piece, times, most):
 @pytest.mark.parametrize("sign", [":", " = ", '": "', '\\":\\"', "："])
 def test_a_password_under_another_name_goes_whatever_the_sign(name, sign):
     assert "Kelp4ever" not in scrub(f"It is worth knowing. {name}{sign}Kelp4ever")
+
+
+@pytest.mark.parametrize(
+    ("around", "secret"),
+    [
+        ("Call it with `api_key=%s`.", "YOUR_KEY_HERE1"),
+        ("Use `a`, (`password=%s`), then `b`.", "tern42"),
+        ("Send `Cookie: %s` with each call.", "sid=a1b2c3d4; theme=dark"),
+        ("Run `mysql -u ada -p%s`.", "limpet"),
+        ("Run **`deploy --password %s`**: it is quick.", "tern42"),
+        ("Set `pw=%s`.", "Kelp4ever"),
+        ('{"text": "Set `api_key=%s`."}', "tern42"),
+        ("Set ``password=%s``.", "tern`42"),
+        ("Set `password=%s`.", "tern`42"),
+        ("Set `password=%s --force`.", "tern42`!"),
+        ("password=%s", "tern`42"),
+        ("password=%s", "tern42`!"),
+        ("Run `f()`, with password=%s now", "tern42`."),
+        ('`x {"password": "%s"}', "tern42` a"),
+        ("`postgres://ada:%s@db/main", "tern42`"),
+    ],
+)
+def test_a_code_span_keeps_its_closing_backtick_and_a_secret_none_of_its_own(around, secret):
+    assert scrub(around % secret) == around % MARK == scrub(around % MARK)
+
+
+def test_a_secret_after_a_code_span_goes_too():
+    assert scrub("`Cookie: sid=a1b2c3d4` or `pwd=x`, not `pwd=`.") == f"`Cookie: {MARK}` or `pwd={MARK}`, not `pwd=`."
