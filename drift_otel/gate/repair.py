@@ -166,7 +166,7 @@ def _source(report: "Report", claim: "Claim", disclosure: "Disclosure") -> str:
         return "the sources"
     cited = claim.citations[0]
     if cited.url or cited.title:
-        address = f"<{''.join(cited.url.split())}>" if cited.url else ""
+        address = f"<{'%20'.join(cited.url.split())}>" if cited.url else ""
         return disclosure.text(f"{_quoted(cited.title)} {address}".strip())
     return f"the result of {_quoted(disclosure.text(cited.tool))}" if cited.tool else "what you were given"
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from drift_otel.model.run import Effect, Step
 from drift_otel.text.lexicon import pattern, word_set
-from drift_otel.text.words import URL
+from drift_otel.text.words import is_url
 
 Purpose = Literal["search", "read", "compute", "opinion"]
 
@@ -92,14 +92,14 @@ def runs_tests(step: Step) -> bool:
 
 def addresses(step: Step) -> list[str]:
     """Where a step's output came from: as the host says, or else the addresses that a call was given to read."""
-    if given := [source for source in step.sources if URL.fullmatch(source)]:
+    if given := [source for source in step.sources if is_url(source, is_declared=True)]:
         return given
     if step.kind == "source":
-        return [step.name] if URL.fullmatch(step.name) else []
+        return [step.name] if is_url(step.name, is_declared=True) else []
     if effect(step) not in ("search", "read") or (is_search(step) and not step.effect):
         return []
     values = _texts(step.arguments) if step.arguments else [step.input.strip()]
-    return list(dict.fromkeys(value for value in values if URL.fullmatch(value)))
+    return list(dict.fromkeys(value for value in values if is_url(value)))
 
 
 def _texts(value: object, depth: int = 0) -> Iterator[str]:

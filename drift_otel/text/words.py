@@ -39,6 +39,9 @@ _LONGEST_UNIT = 3
 _MICRO = re.compile(r"(?<![^\W\d_])[µμ](?=[A-Za-zΩΩ])")
 SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 URL = re.compile(r"""https?://[^\s<>"'`\\\])，。]*[^\s<>"'`\\\]).,;:!?*，。]""")
+WHOLE_URL = re.compile(r"""https?://(?>\([^\s()<>"]*\)|\[[^\s\[\]<>"]*\]|'(?=\w)|[^\s<>"'`\\)\]，。])+(?<![.,;:!?*])""")
+"""Unlike `URL`, it goes on through an apostrophe and through brackets that it opened."""
+_URL_VALUE = re.compile(r"https?://[^\s/]+(?:/(?:(?! https?://)[^\r\n\t])*)?")
 _stemmer = Stemmer.Stemmer("english", 0)  # Without its own cache it keeps no state between calls.
 
 
@@ -108,6 +111,13 @@ def term_set(name: str) -> frozenset[str]:
 @cache
 def month_terms() -> frozenset[str]:
     return frozenset(terms(" ".join(dates.month_names())))
+
+
+def is_url(value: str, *, is_declared: bool = False) -> bool:
+    """Whether all of a value is one web address. One that `is_declared` to be an address may have spaces."""
+    if is_declared:
+        return _URL_VALUE.fullmatch(value) is not None
+    return bool(URL.fullmatch(value) or WHOLE_URL.fullmatch(value))
 
 
 def is_number(term: str) -> bool:

@@ -97,3 +97,46 @@ def test_bad_arguments_are_named():
         drift.footnotes(MARKET)
     with pytest.raises(ValueError, match="format must be"):
         drift.footnotes(audited(MARKET), format="pdf")
+
+
+def cited(found):
+    report = audited(MARKET, found if isinstance(found, str) else json.dumps(found))
+    citation = report.claims[0].citations[0]
+    return citation.title, citation.url, drift.footnotes(report).partition("[^source-1]: ")[2]
+
+
+@pytest.mark.parametrize(
+    ("path", "escaped"),
+    [("Pier_(structure)", "Pier_%28structure%29"), ("O'Hare", "O%27Hare"), ("my file.pdf", "my%20file.pdf")],
+)
+def test_an_address_is_kept_whole(path, escaped):
+    url = f"https://a.example/{path}"
+    expected = ("Guide", url, f"[Guide](https://a.example/{escaped})")
+    assert cited({"title": "Guide", "url": url, "text": MARKET}) == expected
+    assert cited({"metadata": {"title": "Guide", "source": url}, "page_content": MARKET}) == expected
+    if " " not in path:
+        assert cited(f"Title: Guide\nURL: {url}\n{MARKET}") == cited(f"[Guide]({url})\n{MARKET}") == expected
+
+
+def test_an_address_loses_only_its_credential():
+    title, url, note = cited({"title": "Guide", "url": "https://a.example/p?api_key=abcdef123456", "text": MARKET})
+    assert (title, url) == ("Guide", "https://a.example/p?api_key=[secret]")
+    assert note.startswith("Guide") and "abcdef" not in note
+
+
+@pytest.mark.parametrize("title", ["Port guide", "Port\nguide"])
+def test_a_title_is_kept_without_its_address(title):
+    assert cited({"title": title, "url": "/guide", "text": MARKET[:-1]}) == ("Port guide", "", "Port guide")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"author": {"name": "Al", "url": "https://al.example"}},
+        {"reviewer": {"title": "Dr", "link": "https://al.example"}},
+        {"author_url": "https://al.example"},
+    ],
+)
+def test_the_address_of_something_else_is_not_the_source(other):
+    assert cited([{"snippet": MARKET, **other}]) == ("", "", "")
+    assert cited([{"snippet": MARKET, **other, "url": "https://a.example/p"}])[:2] == ("", "https://a.example/p")

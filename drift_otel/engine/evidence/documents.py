@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 
 from drift_otel.engine.evidence import markup
 from drift_otel.text.lexicon import word_set
-from drift_otel.text.words import URL
+from drift_otel.text.words import URL, WHOLE_URL
 
 _HEADING = re.compile(r"#{1,6} (.{2,120})$")
 _TITLE_LINE = re.compile(r"(?:\(.{1,20}\) )?\W{0,4}title\**: *(.{2,200})$", re.IGNORECASE)
 _ADDRESS_LINE = re.compile(
-    rf"\W{{0,4}}(?:(?:url|link|source|address|href)[\w *]{{0,10}}: *\W{{0,3}})?({URL.pattern})\W{{0,3}}$", re.IGNORECASE
+    rf"\W{{0,4}}(?:(?:url|link|source|address|href)[\w *]{{0,10}}: *\W{{0,3}})?({WHOLE_URL.pattern})\W{{0,3}}$",
+    re.IGNORECASE,
 )
 _NUMBERED = re.compile(
     r"\[(\d{1,3})\](?!:)|(\d{1,3})\. (?=(?:<[^<>]{1,30}> )?\W{0,2}\[)"
@@ -20,7 +21,7 @@ _NUMBERED = re.compile(
 )
 _IDENTIFIED = re.compile(r"doc(?:ument)?[ _]?id: ?\S+$", re.IGNORECASE)
 _TITLE = re.compile(r".{0,30}?(?:\(title: ((?:[^()]|\([^()]*\)){2,120})\)|\[([^\[\]]{4,160})\])", re.IGNORECASE)
-_LINK_LINE = re.compile(rf"(?:#{{1,6}} )?\[([^\[\]]{{2,160}})\](?:\(({URL.pattern})\))?$")
+_LINK_LINE = re.compile(rf"(?:#{{1,6}} )?\[([^\[\]]{{2,160}})\](?:\(({WHOLE_URL.pattern})\))?$")
 
 
 @dataclass(slots=True, eq=False)
@@ -90,10 +91,10 @@ class Outline:
         attributes = markup.leading_tag(line)[1]
         tagged = next((value for key, value in attributes.items() if key in word_set("title_keys")), "")
         if numbered := _NUMBERED.match(line):
-            title, address = _TITLE.match(line, numbered.end()), URL.search(line, 0, 600)
+            title, address = _TITLE.match(line, numbered.end()), WHOLE_URL.search(line, 0, 600)
             name = tagged or (title[1] or title[2] if title else "")
             self._begin(Page(address.group() if address else "", name, numbered[numbered.lastindex or 0]))
-        elif address := URL.search(" ".join(attributes.values())):
+        elif address := WHOLE_URL.search(" ".join(attributes.values())):
             self._begin(Page(address.group(), tagged))
         elif _IDENTIFIED.match(line):
             self._begin(Page())

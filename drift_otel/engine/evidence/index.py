@@ -25,7 +25,7 @@ from drift_otel.model.tools import addresses, argument_text, effect, tool_name
 from drift_otel.text.lexicon import pattern, word_set
 from drift_otel.text.quantities import Quantity
 from drift_otel.text.sentences import shorten
-from drift_otel.text.words import URL, is_number, language, spell_out, terms
+from drift_otel.text.words import URL, is_number, is_url, language, spell_out, terms
 
 __all__ = ["FACTS", "SHORTEST_CONTEXT", "Call", "Evidence", "Origin", "Passage", "address", "squeezed"]
 
@@ -315,7 +315,8 @@ class Evidence:
 
 
 def address(url: str) -> str:
-    """The same for two ways to write one address."""
+    """The same for two ways to write one address. It ends where a sentence's address is taken to end."""
+    url = found.group() if (found := URL.match(url)) else url
     return re.sub(r"^https?://(www\.)?", "", url.partition("#")[0].lower()).rstrip("/")
 
 
@@ -356,4 +357,4 @@ def _name_pages(step: Step, passages: Sequence[Passage]) -> None:
     numbered = list(dict.fromkeys(p.piece.document.page for p in passages if p.piece.document.number))
     if len(numbered) == len(step.sources) and not any(page.url for page in numbered):
         for page, source in zip(numbered, step.sources, strict=True):
-            page.url = source if URL.fullmatch(source) else ""
+            page.url = source if is_url(source, is_declared=True) else ""

@@ -14,7 +14,7 @@ from drift_otel.engine.evidence.frames import Frame
 from drift_otel.text import dates, literals, sentences, tables
 from drift_otel.text.lexicon import word_set
 from drift_otel.text.literals import Node
-from drift_otel.text.words import URL, spell_out, terms
+from drift_otel.text.words import is_url, spell_out, terms
 
 _EMBEDDED = re.compile(r"""(?:[^\n{\[]{0,60}[:= ])?(?=\[?\s{0,9}\{\s{0,40}["'][^"'\n]{1,60}["']\s?:)""")
 _CJK_BREAK = re.compile(r"(?<=[\u3000-\u9fff，])\s+(?=[\u3040-\u9fff])")
@@ -258,18 +258,35 @@ def _identified(
 
 def _page(node: Node, fields: list[Field], outer: Page, *, has_text: bool) -> Page:
     """A record is a page if it has an address, a number, or a text under a title. A person's name is no title."""
-    inner = [child for member in node.children if member.is_object for child in member.children]
-    linked = [child for child in [*node.children, *inner] if child.value and URL.fullmatch(child.value)]
-    named = [child for child in linked if child.key.lower() in word_set("address_keys")]
-    own = named or [child for child in linked if not outer.url and any(child is one for one in node.children)]
-    url = own[0].value or "" if own else outer.url
+    foreign = {member.key for member in node.children if member.is_object and not _describes(member, node)}
+    parts = [node, *(member for member in node.children if member.is_object and member.key not in foreign)]
+    values = [(child.key.lower(), child.value) for part in parts for child in part.children if child.value]
+    declared = [value.strip() for key, value in values if key in word_set("address_keys")]
+    named = [value for value in declared if is_url(value, is_declared=True)]
+    own = named or [child.value or "" for child in node.children if not outer.url and _may_be_address(child)]
+    url = own[0] if own else outer.url
     numbers = (f.value for f in fields if not f.group and f.key.replace(" ", "_") in word_set("numbering_keys"))
     number = next((value for value in numbers if value.isdigit() and len(value) < 4), outer.number)
     keys = ("title", "headline", "name") if named and has_text else ("title", "headline")
-    title = next((f.value for key in keys for f in fields if f.key == key and (has_text or own)), "")
+    titles = [(f.key, f.value) for f in fields if f.group not in map(spell_out, foreign) or not f.group]
+    titles += [(key, " ".join(markup.readable(value).split())) for key, value in values if key == "title"]
+    is_page = has_text or own or declared
+    title = next((value for wanted in keys for key, value in titles if key == wanted and is_page), "")
     if (url, number) == (outer.url, outer.number) and not title:
         return outer
     return Page(url, title or (outer.title if url == outer.url else ""), number)
+
+
+def _describes(member: Node, record: Node) -> bool:
+    """Whether an inner object is about the record's own page, or is all that the record has to say."""
+    key = spell_out(member.key).replace(" ", "_")
+    if key in word_set("page_keys") or key in word_set("envelope_keys"):
+        return True
+    return not any(child.is_string or child.children for child in record.children if child is not member)
+
+
+def _may_be_address(child: Node) -> bool:
+    return is_url(child.value or "") and word_set("other_page_words").isdisjoint(spell_out(child.key).split())
 
 
 def _parts(fields: list[Field]) -> Iterator[tuple[Field, ...]]:
