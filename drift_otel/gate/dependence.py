@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import groupby
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby, takewhile
 
 from drift_otel.gate.outline import Item, Placed
+from drift_otel.model.report import Citation
 from drift_otel.text.lexicon import pattern, table, word_set
+from drift_otel.text.markdown import refers_back
 from drift_otel.text.sentences import is_question
-from drift_otel.text.words import URL, has_cjk, is_english, names, terms, tokens
+from drift_otel.text.words import URL, has_cjk, is_english, names, term_set, terms, tokens
 
 _WORD = re.compile(r"[^\W\d_]+")
 _MID_SENTENCE = re.compile(r"(?<=[a-z,;] )[A-ZÀ-Þ][^\W\d_]+")
@@ -18,14 +20,17 @@ _WORD_AND_NUMBER = re.compile(r"\w+ \d")
 """Opens an order such as "Wait 10 minutes", but also a label such as "Room 4"."""
 _ARTICLES = ("the", "a", "an")
 _QUESTION_OPENING = 120
+_LONGEST_SUBJECT = 4
 _PRONOUN_REACH = 3
 """How many sentences back "he" or "she" may find a person."""
 
 
 class Dependence:
-    def __init__(self, placed: Sequence[Placed], question: str = "", sources: str = "") -> None:
-        """The question and the quoted sources show which capitalised words are names."""
-        self._placed, self._question = placed, question
+    def __init__(
+        self, placed: Sequence[Placed], question: str, sources: str, cited: Mapping[Placed, Sequence[Citation]]
+    ) -> None:
+        """The question and the quoted sources show which capitalised words are names. `cited` are each one's own."""
+        self._placed, self._question, self._cited = placed, question, cited
         everything = "\n".join([question, sources, *(sentence.text for sentence in placed)])
         self._proper = set(_MID_SENTENCE.findall(everything))
         self._is_english = is_english(" ".join(sentence.text for sentence in placed[:40]))
@@ -34,14 +39,15 @@ class Dependence:
         """The cut sentences, and the later ones that lean on them."""
         gone = set(cut)
         known = set(terms(self._question))
-        topic, lost_topic = set(known), set[str]()
+        topic, lost_topic, lost_words = set(known), set[str](), set[str]()
         for index, sentence in enumerate(self._placed):
-            if sentence in gone or (gone and self._leans(index, gone, known, lost_topic)):
+            if sentence in gone or (gone and self._leans(index, gone, known, lost_topic, lost_words)):
                 gone.add(sentence)
                 lost_topic |= self._subjects(sentence) - topic
+                lost_words |= set(terms(sentence.text)) - known
             else:
                 known.update(terms(sentence.text))
-                topic, lost_topic = self._subjects(sentence) or topic, set()
+                topic, lost_topic, lost_words = self._subjects(sentence) or topic, set(), set()
         return gone
 
     def with_all(self, cut: Collection[Placed], claiming: Collection[Placed]) -> set[Placed]:
@@ -54,7 +60,9 @@ class Dependence:
             found |= self._emptied(gone, claiming) | self._unused_notes(gone)
         return gone
 
-    def _leans(self, index: int, gone: set[Placed], known: set[str], lost_topic: set[str]) -> bool:
+    def _leans(
+        self, index: int, gone: set[Placed], known: set[str], lost_topic: set[str], lost_words: set[str]
+    ) -> bool:
         sentence = self._placed[index]
         if not gone.isdisjoint(sentence.under):
             return True
@@ -63,7 +71,7 @@ class Dependence:
         if sentence.block.kind in ("heading", "header", "fence", "code"):
             return False
         before = self._placed[max(0, index - _PRONOUN_REACH) : index]
-        if before and before[-1] in gone and self._continues(sentence, before[-1], known, lost_topic):
+        if before and before[-1] in gone and self._continues(sentence, before[-1], known, lost_topic, lost_words):
             return True
         if not word_set("personal_pronouns").isdisjoint(tokens(sentence.text)):
             loses_person = any(one in gone and self._subjects(one) - known for one in before)
@@ -73,7 +81,9 @@ class Dependence:
             return not gone.isdisjoint(self._just_before(index))
         return False
 
-    def _continues(self, sentence: Placed, last: Placed, known: set[str], lost_topic: set[str]) -> bool:
+    def _continues(
+        self, sentence: Placed, last: Placed, known: set[str], lost_topic: set[str], lost_words: set[str]
+    ) -> bool:
         """Whether a sentence takes its meaning from the one before it."""
         if is_question(last.text) or any(pattern(tie).search(sentence.text) for tie in ("anaphor", "connective")):
             return True
@@ -86,10 +96,29 @@ class Dependence:
             return False
         if not self._is_english or has_cjk(sentence.text):  # Its subject may be left out, or be a pronoun we lack.
             return True
+        if self._has_sourced_subject(sentence, lost_topic, lost_words):
+            return False
         first, *rest = tokens(sentence.text) or [""]
         if first == "the" and not (set(terms(" ".join(rest[:2]))) - known).isdisjoint(terms(last.text)):
             return True
         return bool(lost_topic) and not _is_parallel(sentence, last)
+
+    def _has_sourced_subject(self, sentence: Placed, lost_topic: set[str], lost_words: set[str]) -> bool:
+        """Whether it opens as "The lighthouse" does, and its source speaks of that apart from what was cut."""
+        article, *words = tokens(sentence.text)[: _LONGEST_SUBJECT + 1] or [""]
+        opening = list(takewhile(lambda word: word.isalpha() and word not in word_set("stop"), words))
+        if article not in _ARTICLES or not opening:
+            return False
+        verb = next((n for n, word in enumerate(opening) if n and word.endswith(("s", "ed"))), len(opening))
+        subject = set(terms(" ".join(opening[:verb])))
+        with_plural = terms(" ".join(opening[: verb + 1]))  # What looks like its verb may be its noun.
+        if not subject.isdisjoint(lost_words) or not term_set("general_nouns").isdisjoint(with_plural):
+            return False
+        sources = [cited for cited in self._cited[sentence] if subject.issubset(terms(cited.text))]
+        return bool(sources) and not any(
+            refers_back(cited.text) or not lost_topic.isdisjoint(terms(f"{cited.title} {cited.text}"))
+            for cited in sources
+        )
 
     def _names_its_subject(self, sentence: Placed) -> bool:
         """Whether it opens with a name and goes on to say something of it."""

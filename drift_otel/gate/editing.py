@@ -58,12 +58,14 @@ def _to_cut(report: Report, dropped: Collection[int]) -> tuple[Sentence, ...]:
     placed = outline.read(report.answer, [(sentence.start, sentence.end) for sentence in report.sentences])
     graded = dict(zip(placed, report.sentences, strict=True))
     sources = "\n".join(cited.text for claim in report.claims for cited in claim.citations)
-    dependence = Dependence(placed, report.question, sources)
+    citations = {claim.id: claim.citations for claim in report.claims}
+    own = {one: [cited for key in graded[one].claim_ids for cited in citations.get(key, ())] for one in placed}
+    dependence = Dependence(placed, report.question, sources, own)
     gone = {one for one in placed if graded[one].support in _FAILING} | remnants.holding_mistakes(report, graded)
     gone |= {one for one in placed if one.start in dropped}
     claiming = {one for one in placed if graded[one].support is not None}
     contexts = {part.start: part.context for part in delivery.read(report.answer)}
-    wholes = list(_in_several_parts(report.answer, placed))
+    wholes = [*_in_several_parts(report.answer, placed), *_formulas(report.answer, placed)]
     for _ in range(_MOST_ROUNDS):
         gone = dependence.with_all(gone, claiming)
         halves = {one for whole in wholes if not gone.isdisjoint(whole) for one in whole} - gone
@@ -86,9 +88,17 @@ def _in_several_parts(text: str, placed: Sequence[Placed]) -> Iterator[list[Plac
         parts.append(one)
         written = text[one.start : one.end]
         if markdown.leads_in(written) or not markdown.runs_on(text, one.end):
-            if len(parts) > 1 and markdown.is_ended(written):
+            has_pause = any(markdown.resumes(text, part.end) for part in parts)
+            if len(parts) > 1 and (has_pause or markdown.is_ended(written)):
                 yield parts
             parts = []
+
+
+def _formulas(text: str, placed: Sequence[Placed]) -> Iterator[list[Placed]]:
+    """The lines of each displayed formula, with its marks."""
+    for fence in markdown.fences(text):
+        if fence.is_formula:
+            yield [one for one in placed if one.start < fence.end and fence.start < one.end]
 
 
 def _displaced(text: str, placed: Sequence[Placed], gone: Collection[Placed], contexts: dict[int, str]) -> set[Placed]:

@@ -144,6 +144,8 @@ def _label_level(above: Sequence[Placed], line: Sequence[Placed], below: Sequenc
     label = line[-1]
     if label.block.kind != "paragraph" or _FULL_STOP.search(label.text) or not below:
         return 0
+    if line[0].raw.startswith(("$$", "\\[")):  # A formula heads nothing.
+        return 0
     if label.block.items:
         return _MINOR_LABEL if _heads_what_follows(line, below) else 0
     has_label_below = below[0].block.is_plain and (below[-1].leads_in or _is_emphasised(below))

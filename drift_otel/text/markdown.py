@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -41,6 +41,15 @@ _GOES_ON = re.compile(r"[ \t]+(?=\S)|[ \t]*\r?\n[ \t>]*+(?![-+*•] |\d{1,3}[.)]
 """Up to more words in the same paragraph."""
 _MAY_GO_ON = re.compile(r"[ \t]*\r?\n[ \t>]*+(?=[-+*] [*_\"“(]*[a-zß-ÿа-я\d$€£¥]|(?!1\D)\d{1,3}[.)] )")
 """Up to a dash or a number that a wrapped line may begin with, as a list item does."""
+_ELLIPSIS = re.compile(r"""(?:\.(?: ?\.)+|…+)["'”’)\]*_]{0,4}""")
+_DOTTED_WORD = re.compile(r"(?<![\w.])([^\W\d_][\w.]*)\.[)*_]{0,3}\Z")
+_NEXT_WORD = re.compile(r"""(?P<gap>[\s>]*+)(?![`~]{3})[*_`"'“‘(\[$€£¥~≈<+−-]{0,4}(?P<first>[^\W_])""")
+_FORMULA = re.compile(
+    r"^[ \t>]*+(?:(?:[-+*]|\d{1,3}[.)]) +)?(?:(?P<dollars>\$\$)(?!\$)|\\\[(?=\s))"
+    r"(?:(?!\n[ \t>]*\r?\n|^[ \t]*\\\[).)*?(?:(?P<closing>(?(dollars)\$\$|\\\]))(?:[ \t]*\r?\n)?|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+"""Displayed mathematics, in which TeX allows no blank line."""
 _FULL_LINE = 40
 """A shorter line may have been ended on purpose."""
 
@@ -54,6 +63,15 @@ class Sentence:
     form: Form = "prose"
     context: str = ""
     """Its heading, its list's lead-in, and the sentence that its pronoun refers to."""
+
+
+class Fence(NamedTuple):
+    """A block of code, data or mathematics, with its marks and the line break after them."""
+
+    start: int
+    end: int
+    is_closed: bool
+    is_formula: bool = False
 
 
 @dataclass(slots=True)
@@ -85,8 +103,63 @@ def read(text: str) -> list[Sentence]:
     return found + _left_over(text, found[-1].end if found else 0, len(text))
 
 
+def fences(text: str) -> list[Fence]:
+    """One that reaches the end of the text is closed only if no more text could reopen it."""
+    found: list[Fence] = []
+    if "```" in text or "~~~" in text:
+        starts = [line.start() for line in _LINE.finditer(text)] + [len(text)]
+        for token in _BLOCKS.parse(text):
+            if token.type == "fence" and token.map:
+                first, last = token.map
+                has_mark = text.endswith("\n") and last - first == token.content.count("\n") + 2
+                found.append(Fence(starts[first], starts[last], has_mark or starts[last] < len(text)))
+    if "$$" in text or "\\[" in text:
+        between = zip([0, *(code.end for code in found)], [*(code.start for code in found), len(text)], strict=True)
+        for start, end in between:
+            for formula in _FORMULA.finditer(text, start, end):
+                has_mark = bool(formula["closing"]) and formula.group().endswith("\n")
+                found.append(Fence(*formula.span(), has_mark or formula.end() < len(text), is_formula=True))
+    return found
+
+
+def fence_around(offset: int, among: list[Fence]) -> Fence | None:
+    """The one that a cut at this offset would leave open."""
+    for fence in among:
+        if fence.start < offset < fence.end or (offset == fence.end and not fence.is_closed):
+            return fence
+    return None
+
+
+def pause(text: str, end: int) -> int:
+    """The end of the ellipsis or the abbreviation with which a sentence stops at `end`. 0 if it has neither."""
+    for dots in _ELLIPSIS.finditer(text, max(0, end - 12), end + 12):
+        if dots.start() < end <= dots.end():
+            return dots.end()
+    if word := _DOTTED_WORD.search(text, max(0, end - 16), end):
+        lists = ("abbreviation", "abbreviation_before_number", "doubtful_abbreviations")
+        if "." in word[1] or any(word[1].lower() in word_set(name) for name in lists):
+            return end
+    return 0
+
+
+def resumes(text: str, end: int) -> bool:
+    """Whether a figure or a lower-case word follows such a `pause`, as in "The harbour has... 211 berths"."""
+    after = pause(text, end)
+    word = _NEXT_WORD.match(text, after) if after else None
+    if not word or not (word["first"].isdigit() or word["first"].islower()):
+        return False
+    line, breaks = text[text.rfind("\n", 0, end) + 1 : end], word["gap"].count("\n")
+    if (breaks and line.lstrip().startswith(("#", "|"))) or (breaks > 1 and not _ELLIPSIS.search(line[-8:])):
+        return False
+    if breaks and (number := _NUMBER.match(text, word.end("gap"))):  # It may begin a list item.
+        return breaks == 1 and not _ITEM.match(line) and not number.group().startswith(("1.", "1)"))
+    return True
+
+
 def runs_on(text: str, end: int) -> bool:
     """Whether what was read as a sentence, up to `end`, may be only the first part of one."""
+    if resumes(text, end):
+        return True
     line = text[text.rfind("\n", 0, end) + 1 : end]
     rest = _GOES_ON.match(text, end)
     if not rest and len(line) > _FULL_LINE and not _ITEM.match(line) and not leads_in(line):

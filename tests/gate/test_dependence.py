@@ -214,3 +214,46 @@ def test_one_of_several_alternatives_is_cut_alone(lead_in, last, is_kept):
     edited = edit(answer, "How do I reach Tarn?")
     assert (edited is not None) == is_kept
     assert not is_kept or ("ferry" not in edited and "train" in edited and last in edited)
+
+
+def after_a_cut(following, source):
+    @drift.agent(gate="edit")
+    def main(question):
+        for fact in (KEEP, "Acme owns 14 tugs.", source):
+            drift.evidence(fact)
+        return f"{KEEP} Acme owns 41 tugs. {following}"
+
+    return main(TASK)
+
+
+@pytest.mark.usefixtures("seen")
+@pytest.mark.parametrize(
+    ("following", "source"),
+    [
+        ("The lighthouse is 27 metres tall.", "The lighthouse is 27 metres tall."),
+        ("The old lighthouse stands 27 metres tall.", "Built of granite, the old lighthouse stands 27 metres tall."),
+        ("The museum owns 300 maps.", "The museum owns 300 maps."),
+        ("A ferry leaves at noon.", "A ferry leaves at noon."),
+    ],
+)
+def test_a_sentence_whose_subject_is_in_its_own_source_stays(following, source):
+    assert after_a_cut(following, source) == f"{KEEP} {following}"
+
+
+@pytest.mark.usefixtures("seen")
+@pytest.mark.parametrize(
+    ("following", "source"),
+    [
+        ("The company employs 30 people.", "The company employs 30 people."),
+        ("The towing firms employ 30 people.", "The towing firms employ 30 people."),
+        ("It employs 30 people.", "It employs 30 people."),
+        ("That figure dates from 2019.", "That figure dates from 2019."),
+        ("The tugs are painted red.", "The tugs are painted red."),
+        ("It is old. The tugs are painted red.", "It is old. The tugs are painted red."),
+        ("The shipyard employs 30 people.", "Acme's shipyard employs 30 people."),
+        ("The shipyard employs 30 people.", "Its shipyard employs 30 people."),
+        ("The shipyard employs 30 people.", {"title": "Acme", "text": "The shipyard employs 30 people."}),
+    ],
+)
+def test_a_source_does_not_save_a_sentence_that_leans_on_the_cut(following, source):
+    assert after_a_cut(following, source) == KEEP

@@ -12,6 +12,7 @@ import pytest
 
 import drift_otel as drift
 from drift_otel.gate.sentences import release, unfinished
+from drift_otel.gate.sentences.held import HeldEvents, Said
 from tests.live.support import PATIENCE, RulesJudge
 
 QUESTION = "Write a note on the kelp farms."
@@ -398,3 +399,67 @@ def test_a_sound_text_leaves_whole_at_any_width(seen):
         text = textwrap.fill(" ".join(FACTS[:3]), width)
         got, blocked = drained(streaming(words(text)))
         assert ("".join(got), blocked) == (text, None)
+
+
+FENCES = [
+    "```sh\nls\n```",
+    "~~~sh\nls\npwd\n~~~",
+    "````md\n```sh\nls\n```\n````",
+    "- ```sh\n  ls\n  ```",
+    "- Try:\n\n  ```sh\n  ls\n  ```",
+    "> ```sh\n> ls\n> ```",
+    f"```\n{B}\n{C}\n```",
+    "$$\nx = y\n$$",
+    "\\[\nx = y\n\\]",
+]
+
+
+@pytest.mark.parametrize("split", [list, words, lambda text: [text]])
+@pytest.mark.parametrize("shape", ["text", "events"])
+@pytest.mark.parametrize("gate", ["block", "edit"])
+@pytest.mark.parametrize("fence", FENCES)
+def test_a_fence_before_a_failed_sentence_leaves_closed(seen, fence, gate, shape, split):
+    wrap, read = SHAPES[shape]
+    got, _ = drained(streaming(wrap(split(f"{A}\n\n{fence}\n\n{BAD}")), gate))
+    assert read(got).rstrip() == f"{A}\n\n{fence}"
+    assert gate == "edit" or read(got).endswith("\n")  # Or the message of `on_block` would join the closing mark.
+
+
+@pytest.mark.parametrize("split", [list, words, lambda text: [text]])
+@pytest.mark.parametrize("marks", ["```", "~~~", "$$"])
+def test_nothing_leaves_of_a_fence_that_holds_a_failed_sentence(seen, marks, split):
+    got, blocked = drained(streaming(split(f"{A}\n\n{marks}\n{B}\n{BAD}\n{marks}\n\n{C}")))
+    assert blocked and "".join(got) == A
+
+
+@pytest.mark.parametrize(("marks", "left"), [("```", f"```\n{B}\n```\n\n"), ("$$", "")])
+def test_edit_cuts_a_line_of_data_but_all_of_a_formula(seen, marks, left):
+    got, _ = drained(streaming(words(f"{A}\n\n{marks}\n{B}\n{BAD}\n{marks}\n\n{C}"), "edit"))
+    assert "".join(got) == f"{A}\n\n{left}{C}"
+
+
+def test_events_that_cannot_be_split_leave_no_fence_open():
+    held = HeldEvents(Said)
+    for piece in (f"{A}\n\n", "```sh\n", "ls\n", f"```\n\n{BAD}"):
+        held.add(piece)
+    assert held.release(held.text.index(BAD) - 1, []) == [f"{A}\n\n"]
+
+
+@pytest.mark.parametrize("split", [list, words, lambda text: [text]])
+@pytest.mark.parametrize("gate", ["block", "edit"])
+@pytest.mark.parametrize(
+    "pause",
+    [
+        *("... ", "… ", "...\n", "…\n", "...\n\n", " . . . ", ".... ", "... ~", "...\nsome "),
+        *(" approx.\n", " approx.\r\n", " *approx.*\n", " max.\n", " max. ", " ca.\n", " etc.\nand "),
+    ],
+)
+@pytest.mark.parametrize("rest", ["9417 tonnes of kelp in 2025.", "9417 tonnes"])
+def test_an_ellipsis_or_an_abbreviation_ends_no_failed_sentence(seen, gate, pause, rest, split):
+    got, _ = drained(streaming(split(f"{A} The Sulne farm grew{pause}{rest}"), gate))
+    assert "".join(got).strip() == A
+
+
+@pytest.mark.parametrize("text", [f"{A}.. {BAD}", f"1. {A}..\n2. {BAD}"])
+def test_an_ellipsis_before_a_new_sentence_ends_one(seen, text):
+    assert "".join(drained(streaming(list(text)))[0]).endswith(f"{A}..")

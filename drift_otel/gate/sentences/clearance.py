@@ -1,6 +1,6 @@
 """How much of an unfinished answer may leave, by the report on it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from drift_otel.gate import editing
@@ -31,7 +31,7 @@ def without_cuts(report: Report, gate: Gate, length: int) -> Clearance:
     if not barred.isdisjoint(_reached(report, beside)) or not barred <= _owned(report, stated, barred):
         return Clearance(stops=stops)
     first = next((n for n, one in enumerate(stated) if not barred.isdisjoint(_reached(report, [one]))), len(stated))
-    return Clearance(_end(report, stated[:first], gate), stops=stops)
+    return Clearance(_end(report, stated[:first], gate, stated[first:]), stops=stops)
 
 
 def with_cuts(report: Report, gate: Gate, length: int, done: int, dropped: Collection[int]) -> Clearance:
@@ -88,9 +88,17 @@ def _reached(report: Report, sentences: Iterable[Sentence]) -> set[str]:
     return set(report.lineage(claim_id for sentence in sentences for claim_id in sentence.claim_ids))
 
 
-def _end(report: Report, cleared: list[Sentence], gate: Gate) -> int:
-    """Under `edit`, a heading or a lead-in waits for what it introduces, since all of that may be cut."""
+def _end(report: Report, cleared: list[Sentence], gate: Gate, barred: Sequence[Sentence] = ()) -> int:
+    """A fence leaves whole, so not if one of its sentences is `barred`.
+
+    Under `edit`, a heading or a lead-in waits for what it introduces, since all of that may be cut.
+    """
+    fences = markdown.fences(report.answer)
     for sentence in reversed(cleared):
+        if fence := markdown.fence_around(sentence.end, fences):
+            if fence.is_closed and all(one.start >= fence.end for one in barred):
+                return fence.end
+            continue
         if markdown.runs_on(report.answer, sentence.end):
             continue
         leads_in = markdown.leads_in(report.answer[sentence.start : sentence.end])

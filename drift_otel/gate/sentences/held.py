@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from drift_otel.gate.markup import Stretch
+from drift_otel.text import markdown
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +64,11 @@ class Held:
 
     def count_before(self, upto: int) -> int:
         """Of the pieces, up to the last that has cleared text and no other. What follows it may be the answer whole."""
-        count = self.gone
+        count, fences = self.gone, markdown.fences(self.text)
         for index, piece in enumerate(self.pieces[self.gone : self._barrier], self.gone):
             if piece.end > upto and self.text[max(upto, piece.start) : piece.end].strip():
                 break
-            if piece.start < min(upto, piece.end):
+            if piece.start < min(upto, piece.end) and not markdown.fence_around(piece.end, fences):
                 count = index + 1
         return count
 
