@@ -71,8 +71,9 @@ def test_decisions_say_what_the_gate_did_or_would_have_done(read):
 def test_a_caller_that_hangs_up_is_not_counted_as_withheld(read, seen, mode):
     @drift.agent(gate="block", release="sentence")
     def main(question):
-        drift.evidence(RIGHT)
-        yield from [f"{RIGHT} "] * 3
+        drift.evidence(f"{RIGHT} Most of it was dried.")
+        while True:
+            yield f"{RIGHT} Most of it was dried. "
 
     drift.configure(mode=mode)
     stream = main(QUESTION)
