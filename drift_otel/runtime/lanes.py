@@ -24,7 +24,6 @@ _TRIAL = 1 / 6
 @dataclass(frozen=True, slots=True)
 class Job:
     run: Callable[[Proceed], object]
-    """Gives a true value if it did its work in full, so that its cost says something of the next."""
     shed: Callable[[], object]
     """Called in place of `run` if the backlog has no room for it."""
     seconds: float
@@ -106,12 +105,16 @@ class Order:
         if not lane.is_refused:  # It only writes its report, so it is no work ahead of the others.
             self.begun.add(lane)
 
-    def end(self, lane: Lane, now: float, is_whole: bool) -> None:
-        """Of the lane's first job."""
+    def judged(self, lane: Lane, now: float, is_whole: bool) -> None:
+        """The lane's first job needs its judge no more. If it did its work in full, its cost tells of the next."""
         self._share_out(now)
         if is_whole and lane.began is not None and now < lane.deadline:
             self._costs.note(lane.kind, lane.cost, now - lane.began)
         self.begun.discard(lane)
+
+    def end(self, lane: Lane, now: float) -> None:
+        """Of the lane's first job."""
+        self.judged(lane, now, is_whole=False)
         lane.began, lane.used, lane.share, lane.is_refused = None, 0.0, 0.0, False
 
     def next(self, waiting: Collection[Lane], now: float) -> Lane | None:

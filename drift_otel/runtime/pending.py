@@ -22,7 +22,7 @@ from drift_otel.runtime.costs import Kind, fourfolds
 from drift_otel.runtime.finalizers import collecting
 from drift_otel.runtime.guard import EXPORTING, Guard, warn_once
 from drift_otel.runtime.lanes import Job, Proceed
-from drift_otel.runtime.scheduler import SCHEDULER
+from drift_otel.runtime.scheduler import SCHEDULER, after_judging
 
 if TYPE_CHECKING:
     from drift_otel.model.report import Report
@@ -181,17 +181,17 @@ class Pending(Generic[T]):
             self._cause = "timeout"
         return self._is_wanted and self._cause is None
 
-    def _run(self, audit: "Callable[[Proceed], Report]", proceed: Proceed) -> bool:
+    def _run(self, audit: "Callable[[Proceed], Report]", proceed: Proceed) -> None:
         if self._result is not None or not self._is_wanted:
-            return False
+            return
         began = time.perf_counter()
         with EXPORTING:
             for since in self._queued:
                 self._metrics.waited(began - since)
         report = audit(partial(self._goes_on, proceed))
         self.seconds = time.perf_counter() - began
+        after_judging.get()(self._is_wanted and report.decision != "unchecked")
         self.settle(report)
-        return self._is_wanted and report.decision != "unchecked"
 
     def _kind(self) -> Kind:
         judge, steps = self._settings.judge, self.run.steps

@@ -10,7 +10,7 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 
 from drift_otel import forks
@@ -25,6 +25,9 @@ _SILENCE = 0.1
 _REVIEW_EACH = 0.0002
 """Seconds between reviews, for each audit in the queue. A long queue takes longer to go through."""
 _MOST_IDLE_THREADS = 4
+
+after_judging: contextvars.ContextVar[Callable[[bool], None]] = contextvars.ContextVar("drift_otel_after_judging")
+"""A job calls it, with whether it did its work in full, before the host's callbacks. They must hold up no audit."""
 
 
 class Scheduler:
@@ -144,20 +147,26 @@ class Scheduler:
                 lane.turn.wait()
             return time.monotonic() < lane.deadline and lane.used < job.seconds
 
+        def judged(is_whole: bool) -> None:
+            with self._changed:
+                self._stop_clock(lane)
+                self._order.judged(lane, time.monotonic(), is_whole)
+                self._give_way(lane, needs_another_turn=False)
+
         context = contextvars.Context()
+        context.run(after_judging.set, judged)
         context.run(before_waiting.set, lambda: self._give_way(lane, needs_another_turn=False))
-        is_whole = False
         with suppress(BaseException), Guard("auditing"):  # A callback's `SystemExit` must not cost us the thread.
             if lane.is_refused and job.refuse:
                 context.run(job.refuse)
             else:
-                is_whole = bool(context.run(job.run, proceed))
+                context.run(job.run, proceed)
         with self._changed:
             is_needed = self._idle_threads < _MOST_IDLE_THREADS
             self._idle_threads += is_needed
             lane.thread = None
             self._stop_clock(lane)
-            self._order.end(lane, time.monotonic(), is_whole)
+            self._order.end(lane, time.monotonic())
             lane.jobs.popleft()
             self._after_removal(lane)
             self._give_way(lane, needs_another_turn=bool(lane.jobs))

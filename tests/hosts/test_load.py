@@ -11,7 +11,7 @@ from drift_otel.judges import lazy
 from drift_otel.runtime import costs, runner, scheduler
 from drift_otel.runtime.costs import Estimate, Kind
 from drift_otel.runtime.lanes import Job, Lane, Order
-from tests.live.support import PATIENCE, QUESTION, RIGHT, search
+from tests.live.support import PATIENCE, QUESTION, RIGHT, RulesJudge, answering, search
 
 TICK = 0.05
 CPU, REMOTE = Kind("local", size=2), Kind("openai:m", is_remote=True, size=2)
@@ -50,7 +50,8 @@ class World:
                 if self.work[lane] < 1e-9 and self.now < lane.deadline:
                     self.finished[lane] = self.now
                 if lane in self.finished or self.now >= lane.deadline:
-                    self.order.end(lane, self.now, lane in self.finished)
+                    self.order.judged(lane, self.now, lane in self.finished)
+                    self.order.end(lane, self.now)
                     del self.work[lane]
 
     def _give_turns(self):
@@ -233,3 +234,12 @@ def test_an_audit_that_waits_for_its_endpoint_asks_for_no_turn(monkeypatch):
     audits.submit("run", Job(run, print, PATIENCE, True, 1), backlog=1)
     assert audits.drain(PATIENCE)
     assert turns == [False, True, False]
+
+
+def test_a_callback_that_runs_an_agent_holds_no_slot_of_the_judge(seen):
+    judge, inner = RulesJudge(), []
+    judge.name, judge.most_requests = "remote", 1
+    drift.configure(judge, timeout=PATIENCE)
+    side = answering(RIGHT, gate="block")
+    assert answering(RIGHT, gate="block", on_report=lambda report: inner.append(side(QUESTION)))(QUESTION) == RIGHT
+    assert inner == [RIGHT]
