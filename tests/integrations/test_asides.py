@@ -268,9 +268,10 @@ def test_a_forced_call_that_is_answered_gets_no_report_of_its_own(seen, endpoint
     assert drift.flush() and seen.decisions == ["pass"]
 
 
-def test_an_empty_reply_is_unchecked_and_left_to_the_program(seen, endpoint, completions):
-    endpoint.replies = [""]
-    assert completions.create(**SO_FAR).choices[0].message.content == ""
+@pytest.mark.parametrize("nothing", ["", "\n"])
+def test_an_empty_reply_is_unchecked_and_left_to_the_program(seen, endpoint, completions, nothing):
+    endpoint.replies = [nothing]
+    assert completions.create(**SO_FAR).choices[0].message.content == nothing
     assert drift.flush() and seen.decisions == ["unchecked"]
 
 

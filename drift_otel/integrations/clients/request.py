@@ -341,7 +341,7 @@ class Request:
             if self.loop is not None:
                 self.loop.note(Run("", tuple(self.steps)).question, exchange.replied)
             self.turn.hear(said, api.is_interim(reply))
-            if not api.is_interim(reply):
+            if not api.is_interim(reply) and (said.strip() or gap):
                 is_cut_short = bool(said) and not (is_whole or api.is_finished(reply))
                 self.answer = Answer(said, gap or (_BROKEN_OFF if is_cut_short else ""))
 
