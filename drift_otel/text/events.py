@@ -10,13 +10,13 @@ from drift_otel.text import literals, typed
 from drift_otel.text.lexicon import pattern, word_set
 from drift_otel.text.literals import Node
 from drift_otel.text.typed import Located
-from drift_otel.text.words import spell_out
+from drift_otel.text.words import has_cjk, spell_out
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _FRAME_LINE = re.compile(r"(?:(?P<name>data|event|id|retry|)|(?P<code>[0-9a-z])(?=:[\"{\[])): ?(?P<value>[^\r\n]*)\s*")
 _COMMENT = re.compile(r"(?<![^\r\n]):[ \t]*(\S[^\r\n]*)")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
-_TORN = re.compile(r"\A \S|\S \Z")
+_TORN = re.compile(r"\A \S|\S \Z|\A \Z")
 """One space at an end, which a whole value does not have, even if it is padded."""
 
 
@@ -86,10 +86,15 @@ def is_torn(text: str) -> bool:
     return _TORN.search(text) is not None
 
 
-def only_steers(raw: str) -> bool:
-    """Whether an event, such as a ping, says nothing to the user."""
-    said = content(raw)
-    return said is not None and said.text is None and not said.more
+def labels(raw: str) -> list[str] | None:
+    """An event's values by key, but for those that only steer the stream. None if it is no event, or has words."""
+    found = typed.roots(raw)
+    if len(found) != 1 or not found[0].is_object:
+        return None
+    said = [(path, node) for path, _, node in _leaves(found[0]) if node.value and not _only_steers(path, node)]
+    if any(_names_text(path) or " " in (node.value or "") or has_cjk(node.value or "") for path, node in said):
+        return None
+    return [f"{path[-1]}: {node.value}" for path, node in said]
 
 
 def is_stream(raw: str) -> bool:

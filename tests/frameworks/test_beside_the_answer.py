@@ -301,11 +301,57 @@ async def graph_states_and_updates():
     return list(graph_agent().stream(ASKED, stream_mode=["updates", "values"]))
 
 
-@pytest.mark.parametrize("mode", ["messages", "updates", "values"])
-def test_a_decorated_function_may_pass_a_graphs_stream_on(seen, script, mode):
+ENVELOPES = pytest.mark.parametrize("options", [{}, {"subgraphs": True}, {"version": "v2"}], ids=str)
+
+
+def two_speakers(way, first):
+    from langchain_core.messages import AIMessage
+    from langgraph.config import get_stream_writer
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    class State(MessagesState):
+        draft: str
+
+    def early(state):
+        drift.tool(search)(QUESTION)
+        if way == "writer":
+            for word in first.split():
+                get_stream_writer()(f"{word} ")
+        return {"message": {"messages": [AIMessage(first)]}, "field": {"draft": first}, "writer": {}}[way]
+
+    def late(state):
+        return {"messages": [AIMessage("Its first keeper was Maud Tessier.")], "draft": "done"}
+
+    return StateGraph(State).add_sequence([early, late]).add_edge(START, "early").compile()
+
+
+@ENVELOPES
+@pytest.mark.parametrize(
+    ("way", "mode"),
+    [
+        ("message", "messages"),
+        ("message", ["messages"]),
+        ("message", "updates"),
+        ("message", "values"),
+        ("field", "updates"),
+        ("writer", "custom"),
+        ("writer", ["updates", "custom"]),
+    ],
+)
+def test_what_an_earlier_node_streamed_is_read(seen, way, mode, options):
+    drift.instrument(gate="block")
+    assert list(two_speakers(way, GOOD).stream(ASKED, stream_mode=mode, **options))
+    with pytest.raises(drift.Blocked):
+        list(two_speakers(way, BAD).stream(ASKED, stream_mode=mode, **options))
+    assert two_speakers(way, BAD).invoke(ASKED)["draft"] == "done"
+
+
+@ENVELOPES
+@pytest.mark.parametrize("mode", ["messages", "updates", "values", ["messages", "updates"]], ids=str)
+def test_a_decorated_function_may_pass_a_graphs_stream_on(seen, script, mode, options):
     @drift.agent(gate="block")
     def main(question):
-        yield from graph_agent().stream(ASKED, stream_mode=mode)
+        yield from graph_agent().stream(ASKED, stream_mode=mode, **options)
 
     script(SEARCH, GOOD, SEARCH, BAD, gate="flag")
     assert list(main(QUESTION))

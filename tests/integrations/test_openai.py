@@ -373,6 +373,7 @@ def test_what_cannot_be_seen_is_warned_of_or_refused(seen, client, endpoint, cap
 
 RETURNED = {
     "as JSON": lambda calls, asked: calls.create(**asked).model_dump_json(),
+    "as bytes": lambda calls, asked: calls.create(**asked).model_dump_json().encode(),
     "as a list of chunks": lambda calls, asked: list(calls.create(**asked, stream=True)),
     "raw": lambda calls, asked: calls.with_raw_response.create(**asked),
     "as the last of two": lambda calls, asked: [calls.create(**asked), calls.create(**asked)],

@@ -187,6 +187,9 @@ MIXED = {
     "None after each": lambda pieces: [item for piece in pieces for item in (piece, None)],
     "an event first and last": lambda pieces: [{"type": "status"}, *pieces, {"type": "done"}],
     "with metadata": lambda pieces: [(piece, {"node": "writer"}) for piece in pieces],
+    "with timings last": lambda pieces: [*pieces, {"type": "done", "latency_ms": 231}],
+    "growing": lambda pieces: [("".join(pieces[: count + 1]), None) for count in range(len(pieces))],
+    "a letter at a time": lambda pieces: [("token", letter) for letter in "".join(pieces)],
     "with a flag": lambda pieces: [(piece, piece is pieces[-1]) for piece in pieces],
     "numbered": lambda pieces: list(enumerate(pieces)),
     "beside a second text": lambda pieces: [(first, piece) for first, piece in zip(SOUND, pieces, strict=True)],
@@ -220,6 +223,12 @@ def test_what_comes_between_or_with_the_pieces_is_read_too(seen, other):
     for items in ([*SOUND[:3], other, *SOUND[3:]], [(piece, other) for piece in SOUND]):
         with pytest.raises(drift.Blocked):
             list(streamed(items))
+
+
+def test_pieces_that_are_returned_as_a_list_are_joined(seen):
+    assert answering(SOUND, gate="block")(QUESTION) == SOUND
+    with pytest.raises(drift.Blocked):
+        answering(UNSOUND, gate="block")(QUESTION)
 
 
 def test_rows_of_data_are_not_joined(seen):

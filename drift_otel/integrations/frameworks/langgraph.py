@@ -19,6 +19,7 @@ from drift_otel.gate import attempts
 from drift_otel.gate.policy import Answer, Outcome
 from drift_otel.gate.sentences.held import HeldEvents, Said
 from drift_otel.integrations import hooking
+from drift_otel.integrations.frameworks import graph_streams
 from drift_otel.integrations.frameworks.stores import graph_history, graph_state
 from drift_otel.integrations.frameworks.stores.graph_state import fields_of
 from drift_otel.integrations.runs import Adapter, HookedRun, held_back, session_of
@@ -139,8 +140,7 @@ class GraphRun(HookedRun):
             self.cannot_retry()
         if state is None:
             return None
-        is_streamed = self.is_relayed or not self._is_invoked or "values" not in self._modes
-        beside = [message.text for message in self._turn if is_streamed and message.type == "ai" and message.tool_calls]
+        beside = list(self._words_on_the_way())
         if self.watcher.is_paused or getattr(last, "tool_calls", None):
             said = [message.text for message in self._turn[-1:] if message.type == "ai"]
             return self.pause([*beside, *said, *self._other_words(())])
@@ -160,6 +160,18 @@ class GraphRun(HookedRun):
     @property
     def _sources(self) -> list[str]:
         return [step.output for step in self.agent.steps() if step.kind in ("tool", "source", "user")]
+
+    def _words_on_the_way(self) -> Iterator[str]:
+        """What only the caller of a stream sees: earlier messages, custom events, and values that were replaced."""
+        if self._is_invoked and "values" in self._modes and not self.is_relayed:
+            return
+        yield from graph_streams.words(self.items, self._given)
+        if self.is_relayed or self._modes != {"custom"}:
+            yield from (message.text for message in self._turn if message.type == "ai")
+        if self.is_relayed or not self._modes <= {"messages", "custom"}:
+            sources = self._sources
+            for name, value in self.watcher.replaced:
+                yield from graph_state.own_words(name, value, sources)
 
     def _other_words(self, answering: Container[str]) -> Iterator[str]:
         """Those of every other field that a node wrote and the caller gets."""
@@ -243,7 +255,10 @@ class _Watcher(GraphCallbackHandler):
         self.last_node: str | None = None
         self.written: dict[str, Any] = {}
         """What the last step that wrote anything changed, but for the messages."""
+        self.replaced: list[tuple[str, Any]] = []
+        """The values that a node wrote to such a field before another wrote to it."""
         self.is_paused = False
+        self._latest: dict[str, Any] = {}
         self._root: UUID | None = None
         self._nodes: dict[UUID, tuple[object, dict[str, Any]]] = {}
         self._step: object = None
@@ -265,6 +280,8 @@ class _Watcher(GraphCallbackHandler):
             if changed and step != self._step:
                 self._step, self.written = step, {}
             self.written |= {name: value for name, value in changed.items() if name != "messages"}
+            self.replaced += [(name, self._latest[name]) for name in changed if name in self._latest]
+            self._latest |= self.written
             for name in self.written:
                 self.before.setdefault(name, before.get(name))
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 from drift_otel import providers
@@ -26,6 +25,7 @@ _OUTPUTS = {
 """Frameworks' results, by package and class. Their other fields are the record of the run, or the transport's."""
 TYPED_REPLY = "Returning structured response:"
 """How LangChain repeats a typed answer in a tool's message."""
+_ASIDE_TAG = re.compile(r"</?aside>")
 _LABEL = re.compile(r"[\w.-]+", re.ASCII)
 """A name that says nothing while its field is empty. Any other may be a sentence."""
 _EMPTY: tuple[object, ...] = (None, "", [], {})
@@ -34,12 +34,14 @@ _OF_A_MESSAGE = {"role", "content", "refusal", "tool_calls", "id", "name", "anno
 
 def read(value: object, edit: Callable[[str], Any] | None = None, asked: str = "") -> Answer:
     """A text as it is, and a record as JSON of every field but one that only repeats what was `asked`."""
-    if isinstance(value, str):
-        if not value.startswith("{") or providers.api_of(mapping(parsed(value))) is None:
-            return Answer(str(value), edit=edit or str)
-        value = parsed(value)
+    if isinstance(value, str) and not _is_reply(value):
+        return Answer(str(value), edit=edit or str)
+    if isinstance(value, list) and mixed.spell_a_text(value):
+        return read_stream(value)._replace(edit=edit)
     walk = _Shown()
     shown = walk.plain(value)
+    if isinstance(shown, str) and _is_reply(shown):
+        shown, edit = walk.plain(parsed(shown)), None
     if isinstance(shown, dict):
         shown = _of_record(shown, asked)
     return Answer(walk.text(shown), walk.gap, edit)
@@ -53,19 +55,22 @@ def as_shown(value: object) -> Any:
 def read_stream(items: Sequence[object], edit: Callable[[str], Any] | None = None) -> Answer:
     """The text that the items spell. `edit` gives the items to stream in their place."""
     kept, beside = mixed.untangled(items)
-    if _grows(kept):
-        kept = kept[-1:]
+    kept = mixed.without_repeats(kept)
     if all(isinstance(item, bytes) for item in kept):  # A character may be split between two.
-        (raw, gap), others = capture(b"".join(kept)), ""
+        (raw, gap), others = capture(b"".join(kept)), list[str]()
     else:
         raw, others, gap = _spelled(kept)
     said = events.text_of(raw)
     is_text = said == raw and all(isinstance(item, str) for item in items)
-    whole = "\n\n".join(filter(None, (said, events.text_of(others))))
+    if said and not events.is_stream("".join(others)):
+        labels = {line: found for line in others if (found := events.labels(line)) is not None}
+        others = [line for line in others if line not in labels]
+        beside += [label for found in labels.values() for label in found]
+    whole = "\n\n".join(filter(None, (said, events.text_of("".join(others)))))
     return with_asides(Answer(whole, gap, edit or (_as_one_item if is_text else None)), beside)
 
 
-def _spelled(items: Sequence[object]) -> tuple[str, str, str]:
+def _spelled(items: Sequence[object]) -> tuple[str, list[str], str]:
     """The joined text, the other items as a line each, and the gap. Those never come in the middle of a sentence."""
     reply, walk, others = replies.Reply(), _Shown(), []
     for item in items:
@@ -74,9 +79,7 @@ def _spelled(items: Sequence[object]) -> tuple[str, str, str]:
         elif not reply.take(item):
             others.append(f"{walk.text(walk.plain(item))}\n")
     said, gap = reply.words
-    if said:
-        others = [line for line in others if not events.only_steers(line)]
-    return said, "".join(others), gap or walk.gap
+    return said, others, gap or walk.gap
 
 
 def with_asides(answer: Answer, beside: Iterable[str]) -> Answer:
@@ -88,12 +91,14 @@ def with_asides(answer: Answer, beside: Iterable[str]) -> Answer:
     return answer._replace(text=f"{answer.text}\n\n{aside}" if answer.text else aside, asides=aside)
 
 
-def _grows(items: Sequence[Any]) -> bool:
-    """Whether each item is all the text so far, as Gradio wants it."""
-    if len(items) < 3 or not all(isinstance(item, str) for item in items):
-        return False
-    is_growing = all(later.startswith(earlier) for earlier, later in pairwise(items))
-    return is_growing and len(set(filter(None, items))) > 1
+def without_tags(reading: str) -> str:
+    """For a reading that becomes an aside of another."""
+    return _ASIDE_TAG.sub("", reading)
+
+
+def _is_reply(written: str) -> bool:
+    """Whether it is a model's whole response, as JSON."""
+    return written.startswith("{") and providers.api_of(mapping(parsed(written))) is not None
 
 
 def _as_one_item(edited: str) -> list[str]:

@@ -1,6 +1,8 @@
 """A stream that has more than text in it: other items between the pieces, or metadata in a tuple with each."""
 
+import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from drift_otel.conversation import messages
@@ -10,12 +12,13 @@ from drift_otel.providers import words
 from drift_otel.text import events
 from drift_otel.text.words import has_cjk
 
+_GRAPH_MODES = ("values", "updates", "messages", "custom")
+_GRAPH_TASK = re.compile(r"\S+:[0-9a-f-]{36}")
+
 
 def untangled(items: Sequence[Any]) -> tuple[list[Any], list[str]]:
     """The items that make up the answer, and the texts that only come beside it."""
-    items = [item for item in items if item is not None]
-    if len(items) > 1:
-        items[0] = _without_input(items[0])
+    items = _without_input([_unwrapped(item) for item in items if item is not None])
     rows = [item for item in items if isinstance(item, tuple | list)]
     columns = list(zip(*rows, strict=True)) if len({len(row) for row in rows}) == 1 else []
     kept, beside = [item for item in items if not isinstance(item, tuple | list)], list[str]()
@@ -33,15 +36,47 @@ def untangled(items: Sequence[Any]) -> tuple[list[Any], list[str]]:
             beside.append(value)
         elif not isinstance(value, int | float | None):  # A bare number is the piece's index or its probability.
             kept.append(value)
-    return ["\n\n".join(map("".join, texts)), *kept], beside
+    return ["\n\n".join("".join(without_repeats(column)) for column in texts), *kept], beside
 
 
-def _without_input(item: Any) -> Any:
-    """A graph's first state holds the conversation that it was given."""
-    history = item.get("messages") if isinstance(item, dict) else None
-    if history and replies.is_conversation(history) and messages.read(as_data(history[-1])).role == "user":
-        return {name: value for name, value in item.items() if name != "messages"}
-    return item
+def spell_a_text(items: Sequence[Any]) -> bool:
+    """Whether they are pieces of one text, and no list of values."""
+    return all(isinstance(item, str) for item in items) and sum(map(events.is_torn, items)) > 1
+
+
+def without_repeats(items: Sequence[Any]) -> list[Any]:
+    """Only the last, if each is all the text so far, as Gradio wants it."""
+    if len(items) < 3 or not all(isinstance(item, str) for item in items):
+        return list(items)
+    is_growing = all(later.startswith(earlier) for earlier, later in pairwise(items))
+    return list(items[-1:] if is_growing and len(set(filter(None, items))) > 1 else items)
+
+
+def _unwrapped(item: Any) -> Any:
+    """An item of a graph's stream, without the names of its subgraph and its mode."""
+    if isinstance(item, dict) and {"type", "ns", "data"} <= item.keys() <= {"type", "ns", "data", "interrupts"}:
+        return item if item.get("interrupts") or item["type"] not in _GRAPH_MODES else item["data"]
+    if not isinstance(item, tuple):
+        return item
+    rest = item
+    if rest[1:] and isinstance(rest[0], tuple) and all(_GRAPH_TASK.fullmatch(str(task)) for task in rest[0]):
+        rest = rest[1:]
+    if len(rest) == 2 and isinstance(rest[0], str) and rest[0] in _GRAPH_MODES:
+        rest = rest[1:]
+    return rest[0] if len(rest) == 1 and rest is not item else item
+
+
+def _without_input(items: list[Any]) -> list[Any]:
+    """A graph's first states hold the conversation that it was given."""
+    given = items[0].get("messages") if len(items) > 1 and isinstance(items[0], dict) else None
+    if not (given and replies.is_conversation(given) and messages.read(as_data(given[-1])).role == "user"):
+        return items
+    return [
+        {name: value for name, value in item.items() if name != "messages"}
+        if isinstance(item, dict) and item.get("messages") == given
+        else item
+        for item in items
+    ]
 
 
 def _are_messages(column: Sequence[Any]) -> bool:
@@ -52,7 +87,7 @@ def _are_pieces(column: Sequence[Any], columns: Sequence[Sequence[Any]]) -> bool
     """Whether the values at one place in the tuples spell a text, and are not those of rows of data."""
     if not all(isinstance(value, str) for value in column):
         return False
-    if sum(map(events.is_torn, column)) > 1:
+    if spell_a_text(column) or len(without_repeats(column)) < len(column):
         return True
     varying = [other for other in columns if any(value != other[0] for value in other[:-1])]
     return varying == [column] and any(map(has_cjk, column))  # Such pieces have no spaces to show where they were cut.

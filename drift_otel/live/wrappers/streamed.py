@@ -22,7 +22,6 @@ _LINE_OPENING = re.compile(r'\{|[0-9a-z]:["{\[]')
 _FRAME_END = re.compile(r"\r\n\r\n|\n\n")
 _LINE_END = re.compile(r"\n")
 _TIED_TO_WORDS = re.compile(r'"(?:logprobs|snapshot|annotations|citations?|parsed|audio)": ?(?!null|\[\]|""| )')
-_ASIDE_TAG = re.compile(r"</?aside>")
 _WORD = re.compile(r"\w+")
 _SAMPLED = 3
 """Pieces of text that are enough to tell how a stream is read."""
@@ -89,7 +88,7 @@ class Streamed(Held):
         reading = answers.read_stream([piece.item for piece in sample])
         if reading.gap or not reading.text.lstrip().startswith(said):
             return None
-        beside = _ASIDE_TAG.sub("", reading.text.replace(said, "", 1)).strip()
+        beside = answers.without_tags(reading.text.replace(said, "", 1)).strip()
         return f"\n\n<aside>\n{beside}\n</aside>" if beside else ""
 
     def release(self, upto: int, removed: Sequence[Stretch], *, is_last: bool = False) -> list[Any]:
