@@ -471,3 +471,21 @@ async def test_the_text_of_a_pause_is_read(seen, script, pause, gate):
     with pytest.raises(drift.Blocked):
         await pause()
     assert len(seen.reports) == 2
+
+
+async def test_a_streamed_draft_that_the_agents_own_validator_rejected_is_read(seen, script):
+    from pydantic_ai import ModelRetry
+
+    agent = pydantic_agent()
+
+    @agent.output_validator
+    def insist(output):
+        if output != GOOD:
+            raise ModelRetry("Try again.")
+        return output
+
+    script(*[SEARCH, BAD, GOOD] * 2)
+    assert (await agent.run(QUESTION)).output == GOOD
+    with pytest.raises(drift.Blocked):
+        async with agent.run_stream_events(QUESTION) as events:
+            assert BAD not in str([event async for event in events])

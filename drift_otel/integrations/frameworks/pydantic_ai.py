@@ -162,14 +162,14 @@ class _Run(HookedRun):
     """Whether that response may hold the output."""
     shows_steps = False
     output_tools: Iterable[str] = ()
-    _with_calls: tuple[str, ...] = ()
+    _on_the_way: tuple[str, ...] = ()
 
     def note(self, response: Any) -> None:
         """Ends the model call. A stream is noted as it closes, and again once the capabilities have had it."""
         called = {part.tool_name for part in response.parts if part.part_kind == "tool-call"}
         self.parts, self.may_answer = response.parts, not called or not called.isdisjoint(self.output_tools)
-        if called:
-            self._with_calls += (self._text,)
+        if called or self.is_relayed:  # A stream also shows a draft that a validator sends back.
+            self._on_the_way += (self._text,)
         callbacks.end_model(self, lambda: (_spelled([response]), response.usage))
 
     @property
@@ -190,7 +190,7 @@ class _Run(HookedRun):
                     part.content = edited
             return edited
 
-        beside = self._with_calls if self.is_relayed or self.shows_steps else ()
+        beside = self._on_the_way if self.is_relayed or self.shows_steps else ()
         if isinstance(output, DeferredToolRequests):
             return self.pause([*beside, self._text])
         if self.is_relayed:  # A stream shows the model's own text, whatever the validators make of it.
