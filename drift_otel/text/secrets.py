@@ -6,6 +6,7 @@ places that deserve a closer look, and each look is bounded, so the time is line
 
 import re
 import string
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -35,7 +36,7 @@ _NAMES = "key secret token pass password passwd passphrase pwd auth authorizatio
 _NAME = "|".join([*_NAMES.split(), "cookie"])
 _FOLDED = bytes.maketrans((string.ascii_uppercase + "=").encode(), (string.ascii_lowercase + ":").encode())
 # Run on the reversed text: an expression that opens with a rare literal is many times faster than one that does not.
-_NAME_BEFORE_SIGN = re.compile(rf":[ \t]{{0,20}}+(?:[\"']\\{{0,7}}+)?+({_NAME[::-1]})".encode())
+_NAME_BEFORE_SIGN = re.compile(rf":[ \t]{{0,20}}+(?:[\"']\\{{0,7}}+|[*_`]{{1,6}}+)?+({_NAME[::-1]})".encode())
 _AFTER_NAME = re.compile(
     r"\\*[\"']?[ \t]*(?P<sign>=>?|:)\s{0,20}"
     r"(?:b(?=[\"']))?(?P<quote>\\{0,7}[\"'])?(?P<scheme>(?i:bearer|basic|token) )?"
@@ -64,6 +65,17 @@ _BACKTICKS = re.compile(r"`+")
 _SPAN_OPENING = re.compile(r"""(?:(?<![^\s(\[{"'*_>|:=/“\u3000-\u9fff，：（])|(?<=\\n))`++(?![\s.,;:!?)])""")
 _SPAN_CLOSING = re.compile(r"""`++(?=[.,;:!?)\]*_|…”’。，；：）]{0,6}(?:[\s"'\\]|</|\Z))""")
 _LONGEST_SPAN = 500
+
+_MARKDOWN = re.compile(
+    r"(?:\r?\n|\\n)(?:\s|\\n){0,20}+(?P<fence>```|~~~)[\w`~]{0,20}+(?:\s|\\n){1,20}+"
+    r"(?=[^\s\\]{1,2000}+(?:\s|\\n){1,20}+(?P=fence))"
+    r"|(?<![\w*`])[*_`]{1,6}+(?=[^\s*])|(?<![\s=*_`])[*_`]{1,6}+(?![\w*])|(?<= )``? ",
+    re.ASCII,
+)
+"""What opens a fence that holds one word, and the marks at a word's edge. A row of stars may be a masked value."""
+_MAY_BE_MARKDOWN = re.compile(r"[*`]|~~~|_\b|\b_")
+_EMPHASIS_CLOSING = re.compile(r"(?:\*\*|__)[.,;:!?)]+$")
+_NAME_REACH = 80
 
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\w+/=\s\\:,]*(?:-----END [A-Z ]+-----)?"
@@ -108,7 +120,7 @@ _UNDER_OTHER_NAME = re.compile(
     r"""[\\"']{0,3} ?[:=：] ?[\\"']{0,3}|(?:password|secret)%3D)((?:(?![,;&"'\\])[!-~]){6,200})"""
 )
 _OTHER_NAMES = "pw|passwort|kennwort|mot de passe|senha|wachtwoord"
-_OTHER_NAME_BEFORE_SIGN = re.compile(rf""": ?[\\"']{{0,3}}(?:{_OTHER_NAMES[::-1]})""".encode())
+_OTHER_NAME_BEFORE_SIGN = re.compile(rf""": ?[\\"'*_`]{{0,3}}(?:{_OTHER_NAMES[::-1]})""".encode())
 _NAMES_BEYOND_ASCII = ("ontraseña", "ароль", "密码", "密碼", "パスワード", "비밀번호")
 
 
@@ -118,27 +130,10 @@ def scrub(text: str) -> str:
         text = text.encode("utf-8", "replace").decode()
     if len(text) < 6:
         return text
-    folded = text.encode("ascii", "replace").translate(_FOLDED)  # One byte a character, so that positions agree.
-    shapes = folded.translate(_TOKENS_AS_X) + b" "
-    backwards = folded[::-1]
-    found: list[_Stretch] = []
-    if shapes.find(_LONG_TOKEN_END) >= 0:
-        found += _long_tokens(text, shapes)
-    if _NAME_BEFORE_SIGN.search(backwards):
-        found += _assigned(text, backwards)
-    if folded.find(b"bearer ") >= 0:
-        found += (match.span(1) for match in _BEARER.finditer(text) if _is_not_a_word(match[1]))
-    for cue in _CUES:
-        found += _announced(text, folded, cue)
-    if b"-" in folded and b" -" in folded and any(command in folded for command in _COMMANDS):
-        found += (match.span(1) for match in _IN_COMMAND.finditer(text))
-    if b"identified " in folded or (b"'" in folded and b"password '" in folded):
-        found += (match.span(match.lastindex or 0) for match in _IN_SQL.finditer(text))
-    if _may_have_other_name(text, backwards):
-        found += (match.span(1) for match in _UNDER_OTHER_NAME.finditer(text) if _PASSWORD_LIKE.fullmatch(match[1]))
-    if "@" in text:
-        found += (match.span(match.lastindex or 0) for match in _IN_ADDRESS.finditer(text))
-    found = [stretch for start, end in found if (stretch := _within_code_span(text, start, end))]
+    found, may_be_marked_up = _recognised(text)
+    if may_be_marked_up:
+        starts = {start for start, _ in found}
+        found += (stretch for stretch in _under_markdown(text) if stretch[0] not in starts)
     found += credentials_in(text)
     if not found:
         return text
@@ -148,6 +143,61 @@ def scrub(text: str) -> str:
             kept += [text[done:start], MARK]
         done = max(done, end)
     return "".join([*kept, text[done:]])
+
+
+def _recognised(text: str) -> tuple[list[_Stretch], bool]:
+    """The credentials as the text is written, and whether Markdown may stand between a name and its value."""
+    folded = text.encode("ascii", "replace").translate(_FOLDED)  # One byte a character, so that positions agree.
+    shapes = folded.translate(_TOKENS_AS_X) + b" "
+    backwards = folded[::-1]
+    found: list[_Stretch] = []
+    name_ends: list[int] = []
+    if shapes.find(_LONG_TOKEN_END) >= 0:
+        found += _long_tokens(text, shapes)
+    if _NAME_BEFORE_SIGN.search(backwards):
+        name_ends += reversed([len(text) - match.start(1) for match in _NAME_BEFORE_SIGN.finditer(backwards)])
+        found += _assigned(text, name_ends)
+    if folded.find(b"bearer ") >= 0:
+        found += (match.span(1) for match in _BEARER.finditer(text) if _is_not_a_word(match[1]))
+    for cue in _CUES:
+        at = -1
+        while (at := folded.find(cue, at + 1)) >= 0:
+            if name := _CUE.match(folded, at):
+                name_ends.append(name.end())
+                found += _announced(text, name.end())
+    if b"-" in folded and b" -" in folded and any(command in folded for command in _COMMANDS):
+        found += (match.span(1) for match in _IN_COMMAND.finditer(text))
+    if b"identified " in folded or (b"'" in folded and b"password '" in folded):
+        found += (match.span(match.lastindex or 0) for match in _IN_SQL.finditer(text))
+    if has_other_name := _may_have_other_name(text, backwards):
+        found += (match.span(1) for match in _UNDER_OTHER_NAME.finditer(text) if _PASSWORD_LIKE.fullmatch(match[1]))
+    if "@" in text:
+        found += (match.span(match.lastindex or 0) for match in _IN_ADDRESS.finditer(text))
+    found = [stretch for start, end in found if (stretch := _within_code_span(text, start, end))]
+    for end in name_ends:
+        if _MAY_BE_MARKDOWN.search(text, end, end + _NAME_REACH):
+            return found, True
+    return found, has_other_name and ("*" in text or "`" in text)
+
+
+def _under_markdown(text: str) -> Iterator[_Stretch]:
+    """Credentials that show once the marks are gone. A plain word after a marked name describes it, and stays."""
+    pieces, starts, shifts, done = [], [0], [0], 0
+    for mark in _MARKDOWN.finditer(text):
+        gap = " " if mark["fence"] else ""
+        pieces.append(text[done : mark.start()] + gap)
+        starts.append(starts[-1] + len(pieces[-1]))
+        shifts.append(mark.end() - starts[-1])
+        done = mark.end()
+    bare = "".join([*pieces, text[done:]])
+    for first, last in _recognised(bare)[0] if pieces else ():
+        start, end = first + shifts[bisect_right(starts, first) - 1], last + shifts[bisect_right(starts, last - 1) - 1]
+        value = bare[first:last]
+        is_set_apart = text.endswith(("`", '"', "'"), 0, start)
+        if is_set_apart or _is_not_a_word(value) or _PASSWORD_LIKE.fullmatch(value[:_GLIMPSE]):
+            closing = _EMPHASIS_CLOSING.search(text, max(start + 1, end - 12), end)
+            if stretch := _within_code_span(text, start, closing.start() if closing else end):
+                yield stretch
 
 
 def _may_have_other_name(text: str, backwards: bytes) -> bool:
@@ -182,13 +232,10 @@ def _long_tokens(text: str, shapes: bytes) -> Iterator[_Stretch]:
         yield from (match.span() for match in _PRIVATE_KEY.finditer(text))
 
 
-def _announced(text: str, folded: bytes, cue: bytes) -> Iterator[_Stretch]:
-    """Values that follow their name with no sign between: in XML, on a command line, in a pair or in a sentence."""
-    at = -1
-    while (at := folded.find(cue, at + 1)) >= 0:
-        name = _CUE.match(folded, at)
-        if name and (value := _after_cue(text, name.end())) and not value[value.lastindex or 0].startswith(MARK):
-            yield value.span(value.lastindex or 0)
+def _announced(text: str, name_end: int) -> Iterator[_Stretch]:
+    """A value that follows its name with no sign between: in XML, on a command line, in a pair or in a sentence."""
+    if (value := _after_cue(text, name_end)) and not value[value.lastindex or 0].startswith(MARK):
+        yield value.span(value.lastindex or 0)
 
 
 def _after_cue(text: str, name_end: int) -> re.Match[str] | None:
@@ -209,10 +256,10 @@ def _after_cue(text: str, name_end: int) -> re.Match[str] | None:
     return said if is_password or _BASE64.fullmatch(said[1]) else None
 
 
-def _assigned(text: str, backwards: bytes) -> Iterator[_Stretch]:
+def _assigned(text: str, name_ends: list[int]) -> Iterator[_Stretch]:
     """Values that are known by the name that they are assigned to."""
     done = 0
-    for name_end in reversed([len(text) - match.start(1) for match in _NAME_BEFORE_SIGN.finditer(backwards)]):
+    for name_end in name_ends:
         if name_end >= done and (value := _value(text, name_end)):
             yield value
             done = value[1]
