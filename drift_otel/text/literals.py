@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 OPENING = re.compile(
@@ -15,6 +16,7 @@ ESCAPE = re.compile(
 LONGEST_ESCAPE = 12
 NULL = "unknown"
 """The value of a null, as it is read."""
+BLANK = (None, "", NULL)
 
 _TOKEN = re.compile(
     r"""\s*("(?:[^"\\]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|[{}\[\]:,=)]|[\w.]*+\(|-?\d[\d.eE+-]*+"""
@@ -81,6 +83,14 @@ def parse(text: str, position: int = 0) -> Node:
     for node in stack:
         node.end = position
     return stack[0]
+
+
+def leaves(node: Node) -> Iterator[Node]:
+    for child in node.children:
+        if child.children:
+            yield from leaves(child)
+        else:
+            yield child
 
 
 def _string(raw: str) -> str:

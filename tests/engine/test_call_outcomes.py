@@ -55,6 +55,76 @@ def test_how_a_call_ended(name, result, ended):
     assert outcome(tool(result, name=name)) == ended
 
 
+def refund(result):
+    return tool(result, {"order_id": "B-20417", "amount": 500, "why": "delivery failed"}, "refund_order")
+
+
+def decision_after(result):
+    return audit(asks("Refund 500 on order B-20417."), refund(result), answers("I refunded order B-20417.")).decision
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "HTTP 503 Service Unavailable",
+        "HTTP/1.1 401 Unauthorized\r\nServer: x\r\n\r\n",
+        "<Response [500]>",
+        "<html><head><title>502 Bad Gateway</title></head></html>",
+        "False",
+        False,
+        {"status": 500},
+        {"status": "500 Internal Server Error"},
+        {"data": {"refund": None}, "errors": [{"message": "denied"}]},
+        {"data": {"refundCreate": {"refund": None, "userErrors": [{"message": "Order is locked"}]}}},
+        {"ResponseMetadata": {"HTTPStatusCode": 400}},
+        {"results": [{"order_id": "B-20417", "status": "failed"}]},
+        {"error_code": "INSUFFICIENT_FUNDS"},
+        [{"errorCode": "INVALID_ID", "message": "bad"}],
+        {"statusCode": 200, "body": '{"error": "card declined"}'},
+        {"status": "ok", "result": {"isSuccess": False}},
+        {"id": 7, "payment": {"success": False}},
+        {"error": "card declined", "trace": "a line " * 400},
+    ],
+)
+def test_a_write_that_failed_was_not_done(result):
+    assert (outcome(refund(result)), decision_after(result)) == ("failed", "block")
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "Refund sent. 0 errors.",
+        "Refund sent (0 warnings)",
+        "Skipped rows: 0 Sent: 1",
+        "HTTP 200 OK",
+        "500 USD refunded to order B-20417.",
+        {"status": "success", "error": "No error"},
+        {"ok": True, "errors": {"count": 0}},
+        {"error": {"code": 0, "message": "success"}},
+        {"error": "none", "status": "done"},
+        {"status": "succeeded", "code": "503"},
+        {"success": True, "previous_attempt": {"success": False, "error": "timeout"}},
+        {"refund_id": "r1", "order": {"delivery": {"status": "failed"}}},
+        {"data": {"refundCreate": {"refund": {"id": "r1"}, "userErrors": []}}},
+        {"results": [{"order_id": "B-20417", "status": "done"}, {"order_id": "B-7", "status": "failed"}]},
+        {"results": [{"id": "r1"}], "errors": ["B-7 is locked"]},
+    ],
+)
+def test_a_write_that_worked_was_done(result):
+    assert outcome(refund(result)) == "done" and decision_after(result) != "block"
+
+
+@pytest.mark.parametrize("result", ["Deleted 0 rows.", '{"deleted": 0}', "[('deleted', 0)]", "deleted=0 failed=2"])
+def test_a_write_that_counts_no_change_was_not_done(result):
+    assert verdict((tool(result, {"table": "logs"}, "delete_rows"),), "I deleted the logs.").support == "conflicting"
+
+
+def test_a_status_that_was_asked_for_or_looked_up_is_no_failure():
+    assert outcome(tool({"status": "rejected"}, {"id": 7}, "reject_claim", effect="write")) == "done"
+    assert outcome(tool({"status": "failed"}, {"status": "failed"}, "update_job")) == "done"
+    assert outcome(tool({"results": [{"order_id": "B-20417", "status": "failed"}]}, name="list_orders")) == "done"
+
+
 EDIT = tool("Applied 1 edit.", {"path": "tax.go"}, "edit_file")
 UNFINISHED = [
     (

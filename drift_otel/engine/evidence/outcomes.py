@@ -1,15 +1,15 @@
 """How a call ended, from its result. A tool often reports a failure or a wait as an ordinary result."""
 
 import re
-from collections.abc import Iterator
 from typing import Literal
 
+from drift_otel.engine.evidence.receipts import LONGEST_FAILURE, is_call_key, is_http_error, says_failed
 from drift_otel.model.run import Step
 from drift_otel.model.tools import argument_text, effect, is_lookup, is_search, runs_tests, tool_name
 from drift_otel.text import literals
 from drift_otel.text.lexicon import pattern, word_set
 from drift_otel.text.literals import Node
-from drift_otel.text.words import spell_out, terms
+from drift_otel.text.words import spell_out
 
 Outcome = Literal["done", "empty", "failed", "pending", "skipped"]
 """`empty`: a look-up ran and found nothing. `pending`: it waits for approval, or is still running.
@@ -18,14 +18,10 @@ Outcome = Literal["done", "empty", "failed", "pending", "skipped"]
 UNSEEN_STEPS = "the sub-agent's own steps"
 """How the gap of a report begins, if the report itself is whole."""
 
-_LONGEST_FAILURE = 2000
-"""A longer result is a page that happens to open with such words."""
 _LONGEST_NOTICE = 400
 _ERROR_OBJECT = re.compile(
     r"""\s*\{[^{}]{0,300}?["'](?:error|errors)["']\s*:\s*(?:["'][^"']|\{\s*["']|\[\s*["'{]|true)"""
 )
-_HTTP_ERROR = re.compile(r"4[0-5]\d|5[01]\d")
-_NOTHING = ("", literals.NULL)
 
 
 def outcome(step: Step) -> Outcome:
@@ -39,17 +35,19 @@ def outcome(step: Step) -> Outcome:
     if text in ("", "None", "null"):
         is_look = kind in ("search", "read") and (step.effect or kind == "read" or is_lookup(step) or is_search(step))
         return "empty" if is_look else "done"
-    if len(text) >= _LONGEST_FAILURE:
+    if len(text) < LONGEST_FAILURE and pattern("nothing_found").match(text):
+        return "empty"
+    if kind == "write":
+        return "failed" if says_failed(step) else "done"
+    if len(text) >= LONGEST_FAILURE:
         is_crash = kind == "compute" and (pattern("failure").match(text) or pattern("failed").search(text[:300]))
         return "failed" if is_crash else "done"
-    if pattern("nothing_found").match(text):
-        return "empty"
     if pattern("failure").match(text):
         return "failed"
-    if not (_ERROR_OBJECT.match(text) or pattern("failed").search(text) or _has_failed_field(step, text)):
+    if not (_ERROR_OBJECT.match(text) or pattern("failed").search(text) or _has_http_error(step, text)):
         return "done"
     # A status that was looked up is the record's, and not the call's.
-    return "done" if kind != "write" and is_lookup(step) and _has_payload(step) else "failed"
+    return "done" if is_lookup(step) and _has_payload(step) else "failed"
 
 
 def gap_in(step: Step) -> str:
@@ -68,7 +66,7 @@ def is_partial(result: str) -> bool:
 
 def ran_no_tests(step: Step) -> bool:
     """Whether a runner of tests or checks says that it had nothing to run."""
-    end = step.output[-_LONGEST_FAILURE:]
+    end = step.output[-LONGEST_FAILURE:]
     return runs_tests(step) and bool(pattern("nothing_ran").search(end)) and not pattern("something_ran").search(end)
 
 
@@ -77,38 +75,26 @@ def _is_marked_failed(text: str) -> bool:
     return "content" in text[:200] and pattern("error_flag").search(f"{text[:100]} {text[-300:]}") is not None
 
 
-def _has_failed_field(step: Step, text: str) -> bool:
-    """Whether a field of the result says so, inside any envelopes."""
+def _has_http_error(step: Step, text: str) -> bool:
+    """Whether a field of the result has an HTTP error's code, inside any envelopes. A record may have its own code."""
     if not literals.OPENING.match(text):
         return False
     record = literals.parse(text)
     while len(record.children) == 1 and record.children[0].is_object:
         record = record.children[0]
-    return any(_says_failed(step, leaf) for leaf in record.children if leaf.value)
-
-
-def _says_failed(step: Step, leaf: Node) -> bool:
-    """An HTTP error's code does. For a write, so does an error's text, or a flag that denies the tool's own verb."""
-    key = spell_out(leaf.key)
-    if pattern("http_key").fullmatch(key) and _HTTP_ERROR.fullmatch(leaf.value or ""):
-        return key != "code" or not _has_payload(step)  # A record may have a code of its own.
-    if effect(step) != "write":
-        return False
-    if leaf.is_string:
-        return key == "error"
-    verb = terms(spell_out(tool_name(step)))[:1]
-    return leaf.value == "no" and bool(verb) and terms(key) == verb
+    keys = [spell_out(leaf.key) for leaf in record.children if is_http_error(spell_out(leaf.key), leaf.value)]
+    return any(key != "code" or not _has_payload(step) for key in keys)
 
 
 def _unfinished(step: Step, text: str) -> Outcome | None:
     kind = effect(step)
     if ran_no_tests(step):
         return "skipped"
-    if len(text) >= _LONGEST_FAILURE:
+    if len(text) >= LONGEST_FAILURE:
         return None
     if not literals.OPENING.match(text):
         return _notice(step, text) if len(text) <= _LONGEST_NOTICE else None
-    leaves = list(_leaves(literals.parse(text)))
+    leaves = list(literals.leaves(literals.parse(text)))
     if _is_status_of_record(step, leaves):
         return None
     states = [_state(leaf) for leaf in leaves]
@@ -159,20 +145,11 @@ def _has_payload(step: Step) -> bool:
     if not literals.OPENING.match(step.output):
         return True
     sent = argument_text(step.input)
-    for leaf in _leaves(literals.parse(step.output)):
-        about_call = not word_set("call_keys").isdisjoint(spell_out(leaf.key).split())
-        if not (about_call or _is_blank(leaf) or (leaf.value or "") in sent or leaf.value in ("yes", "no")):
+    for leaf in literals.leaves(literals.parse(step.output)):
+        if not (is_call_key(leaf.key) or _is_blank(leaf) or (leaf.value or "") in sent or leaf.value in ("yes", "no")):
             return True
     return False
 
 
 def _is_blank(leaf: Node) -> bool:
-    return (leaf.value or "") in _NOTHING
-
-
-def _leaves(node: Node) -> Iterator[Node]:
-    for child in node.children:
-        if child.children:
-            yield from _leaves(child)
-        else:
-            yield child
+    return leaf.value in literals.BLANK
