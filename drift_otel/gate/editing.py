@@ -65,7 +65,7 @@ def _to_cut(report: Report, dropped: Collection[int]) -> tuple[Sentence, ...]:
     gone |= {one for one in placed if one.start in dropped}
     claiming = {one for one in placed if graded[one].support is not None}
     contexts = {part.start: part.context for part in delivery.read(report.answer)}
-    wholes = [*_in_several_parts(report.answer, placed), *_formulas(report.answer, placed)]
+    wholes = [*_in_several_parts(report.answer, placed), *_fenced(report.answer, placed)]
     for _ in range(_MOST_ROUNDS):
         gone = dependence.with_all(gone, claiming)
         halves = {one for whole in wholes if not gone.isdisjoint(whole) for one in whole} - gone
@@ -94,11 +94,10 @@ def _in_several_parts(text: str, placed: Sequence[Placed]) -> Iterator[list[Plac
             parts = []
 
 
-def _formulas(text: str, placed: Sequence[Placed]) -> Iterator[list[Placed]]:
-    """The lines of each displayed formula, with its marks."""
+def _fenced(text: str, placed: Sequence[Placed]) -> Iterator[list[Placed]]:
+    """The lines of each fence or displayed formula."""
     for fence in markdown.fences(text):
-        if fence.is_formula:
-            yield [one for one in placed if one.start < fence.end and fence.start < one.end]
+        yield [one for one in placed if one.start < fence.end and fence.start < one.end]
 
 
 def _displaced(text: str, placed: Sequence[Placed], gone: Collection[Placed], contexts: dict[int, str]) -> set[Placed]:

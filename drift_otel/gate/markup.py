@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from markdown_it import MarkdownIt
 
+from drift_otel.text import markdown
+
 Stretch = tuple[int, int]
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
@@ -20,9 +22,19 @@ _ENTRY = re.compile(r"^[-* ]{0,4}\[\^?(\d{1,3})\]", re.MULTILINE)
 
 
 def stretches(text: str, sentences: Iterable[Stretch]) -> list[Stretch]:
-    """What to remove, in order: each sentence with its references, its spacing, and its line if it had one."""
-    words = _joined(((start, _end(_MARKS, text, end)) for start, end in sentences), text, " \t")
-    lines = _joined((_in_line(text, start, end) for start, end in words), text, "")
+    """What to remove, in order: each sentence with its references, its spacing, and its line if it had one.
+
+    A sentence in a fence takes the whole fence with it.
+    """
+    fences = [fence for fence in markdown.fences(text) if not fence.is_formula]
+    prose, whole = [], set()
+    for start, end in sentences:
+        if fence := markdown.fence_around(start + 1, fences):
+            whole.add((fence.start, fence.end))
+        else:
+            prose.append((start, _end(_MARKS, text, end)))
+    in_lines = [_in_line(text, start, end) for start, end in _joined(prose, text, " \t")]
+    lines = _joined(sorted([*in_lines, *whole]), text, "")
     return [_in_block(text, start, end) for start, end in _joined(lines, text, " \t\r\n", whole_lines=True)]
 
 

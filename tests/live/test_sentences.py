@@ -432,10 +432,10 @@ def test_nothing_leaves_of_a_fence_that_holds_a_failed_sentence(seen, marks, spl
     assert blocked and "".join(got) == A
 
 
-@pytest.mark.parametrize(("marks", "left"), [("```", f"```\n{B}\n```\n\n"), ("$$", "")])
-def test_edit_cuts_a_line_of_data_but_all_of_a_formula(seen, marks, left):
+@pytest.mark.parametrize("marks", ["```", "$$"])
+def test_edit_cuts_all_of_a_fence_or_a_formula(seen, marks):
     got, _ = drained(streaming(words(f"{A}\n\n{marks}\n{B}\n{BAD}\n{marks}\n\n{C}"), "edit"))
-    assert "".join(got) == f"{A}\n\n{left}{C}"
+    assert "".join(got) == f"{A}\n\n{C}"
 
 
 def test_events_that_cannot_be_split_leave_no_fence_open():
