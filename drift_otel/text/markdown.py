@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from drift_otel.text import sentences
+from drift_otel.text import quantities, sentences
 from drift_otel.text.lexicon import word_set
 
 Form = Literal["prose", "heading", "item", "row", "header", "code", "field", "working"]
@@ -23,7 +23,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _BULLET = re.compile(r"(?:[ \t]*(?:>|#{1,6}(?= )|[-+*•](?= )))*[ \t]*")
 _NUMBER = re.compile(r"\d{1,3}[.)] +(?=\S)")
 _ITEM = re.compile(r"[ \t>]*(?:[-+*•]|\d{1,3}[.)]) ")
-_MARKUP = re.compile(r"[*_`\[\\&~<]")
+_MARKUP = re.compile(r"[*_`\[\\&~<$]")
 _BOLD_LINE = re.compile(r"\W{0,4}\*\*[^*]+\*\*\W{0,3}")
 _FIELD = re.compile(r"[^:：.]{1,40}[:：].{1,60}")
 _LONGEST_LEAD = 160
@@ -193,7 +193,7 @@ def _shown(part: Token) -> str:
         return f"`{part.content}`"
     if title := part.attrs.get("title"):
         return f"{part.content} ({title}) "
-    return " " if part.type.endswith("break") else part.content
+    return " " if part.type.endswith("break") else quantities.without_formula_marks(part.content)
 
 
 class _Reader:

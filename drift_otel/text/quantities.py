@@ -40,6 +40,14 @@ _RELATION = re.compile(
 )
 _OPENING_TAG = re.compile(r"<[A-Za-z][^<>]*>$")
 _RELATIONS = {"most": "≤", "least": "≥", "below": "<", "above": ">"}
+_INLINE_FORMULA = re.compile(
+    r"(?P<mark>\$(?<![\w$\\]\$)\$?+)(?![\s,;:)/])"
+    r"(?P<formula>(?:\\[A-Za-z]++(?:\{[^{}$\n]{0,40}\})?+|\\.|[A-Za-z]{1,2}+(?![A-Za-z])"
+    r"""|(?! [a-z]{2} )[^A-Za-z$\\\n"|`\u3000-\u9fff\uff00-\uffef]){1,200}+)"""
+    r"(?<![\s(/,-])(?P=mark)(?![\w$]| \d)",
+    re.ASCII,
+)
+"""Each sign touches the formula, and no word lies between them. So "$5 to $10" and "$5-$10" are prices."""
 _LETTER = "[a-zà-öø-ÿа-я]"
 
 
@@ -122,6 +130,7 @@ class Quantity:
 def find(text: str, around: str = "") -> list[Quantity]:
     """`around` is a longer text that shows the language, and so what a comma in a number means."""
     text = URL.sub(lambda url: " " * len(url.group()), text)
+    text = without_formula_marks(text, filler=" ")
     text = _MYRIADS.sub(r"\1\2 ", _in_our_notation(text, around or text))
     shares = [_fraction(m) for m in _fractions().finditer(text)]
     text = _fractions().sub(lambda share: " " * len(share.group()), text) if shares else text
@@ -129,6 +138,16 @@ def find(text: str, around: str = "") -> list[Quantity]:
     text = _CLOCK.sub(lambda clock: " " * len(clock.group()), text) if clocks else text
     numbers = _joined(list(_numbers().finditer(text)), text)
     return sorted([*shares, *clocks, *numbers], key=lambda q: q.start)
+
+
+def without_formula_marks(text: str, filler: str = "") -> str:
+    """With `filler` for each dollar sign around inline mathematics that has a figure, as those are no money."""
+
+    def bare(found: re.Match[str]) -> str:
+        edge = filler * len(found["mark"])
+        return edge + found["formula"] + edge if any(map(str.isdigit, found["formula"])) else found.group()
+
+    return _INLINE_FORMULA.sub(bare, text) if "$" in text else text
 
 
 @cache

@@ -3,7 +3,7 @@
 import html
 import re
 
-from drift_otel.text import dates
+from drift_otel.text import dates, quantities
 from drift_otel.text.lexicon import word_set
 from drift_otel.text.words import spell_out
 
@@ -26,7 +26,7 @@ def readable(text: str) -> str:
         text = _ENTITY.sub(lambda entity: html.unescape(entity.group()), text)
     if "*" in text or "_" in text:
         text = _EMPHASIS.sub(r"\2", _STRONG.sub("", text))
-    text = _MARKERS.sub("", " ".join(text.split()))
+    text = _MARKERS.sub("", " ".join(quantities.without_formula_marks(text).split()))
     if _DOUBLED_QUOTE.search(text):  # As CSV escapes them.
         text = text.replace('""', '"')
     return dates.spelled(text)
