@@ -64,6 +64,7 @@ _GLIMPSE = 120
 _BACKTICKS = re.compile(r"`+")
 _SPAN_OPENING = re.compile(r"""(?:(?<![^\s(\[{"'*_>|:=/“\u3000-\u9fff，：（])|(?<=\\n))`++(?![\s.,;:!?)])""")
 _SPAN_CLOSING = re.compile(r"""`++(?=[.,;:!?)\]*_|…”’。，；：）]{0,6}(?:[\s"'\\]|</|\Z))""")
+_PHRASE_IN_CODE = re.compile(r"[*_`]{0,3} ?[:=][*_]{0,3} ?`([^`\s]{1,100} [^`\n]{1,100})`")
 _LONGEST_SPAN = 500
 
 _MARKDOWN = re.compile(
@@ -266,6 +267,9 @@ def _assigned(text: str, name_ends: list[int]) -> Iterator[_Stretch]:
 
 
 def _value(text: str, name_end: int) -> _Stretch | None:
+    phrase = _PHRASE_IN_CODE.match(text, name_end)
+    if phrase and _is_mixed(phrase[1]) and _PASSWORD_NAME.search(text, max(0, name_end - 30), name_end):
+        return phrase.span(1)
     match = _AFTER_NAME.match(text, name_end)
     if match is None or text.startswith(MARK, match.end()):
         return None

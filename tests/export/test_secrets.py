@@ -246,3 +246,8 @@ def test_a_code_span_keeps_its_closing_backtick_and_a_secret_none_of_its_own(aro
 
 def test_a_secret_after_a_code_span_goes_too():
     assert scrub("`Cookie: sid=a1b2c3d4` or `pwd=x`, not `pwd=`.") == f"`Cookie: {MARK}` or `pwd={MARK}`, not `pwd=`."
+
+
+@pytest.mark.parametrize("name", ["Password:", "**Password:**", "**Password**:", "passphrase ="])
+def test_a_password_with_spaces_in_a_code_span_goes_whole(name):
+    assert scrub(f"{name} `blue heron 4471`. Keep it.") == f"{name} `[secret]`. Keep it."
