@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from drift_otel import config
+from drift_otel.judges.lazy import before_waiting
 from drift_otel.model.run import Run
 from drift_otel.runtime.guard import Guard
 
@@ -27,5 +28,6 @@ def finished(report: "Report", run: Run, *callbacks: OnReport | None) -> None:
 
 def tell(callback: OnReport | None, report: "Report") -> None:
     if callback is not None:
+        before_waiting.get()()  # However long it takes, it holds up no other audit.
         with Guard("calling on_report"):
             callback(report)

@@ -27,7 +27,7 @@ _REVIEW_EACH = 0.0002
 _MOST_IDLE_THREADS = 4
 
 after_judging: contextvars.ContextVar[Callable[[bool], None]] = contextvars.ContextVar("drift_otel_after_judging")
-"""A job calls it, with whether it did its work in full, before the host's callbacks. They must hold up no audit."""
+"""A job calls it, with whether it did its work in full, before it publishes. Its judge can then serve another."""
 
 
 class Scheduler:
@@ -149,9 +149,10 @@ class Scheduler:
 
         def judged(is_whole: bool) -> None:
             with self._changed:
-                self._stop_clock(lane)
-                self._order.judged(lane, time.monotonic(), is_whole)
-                self._give_way(lane, needs_another_turn=False)
+                now = time.monotonic()
+                if lane in self._running:
+                    lane.used, lane.running_since = lane.used + now - lane.running_since, now
+                self._order.judged(lane, now, is_whole)
 
         context = contextvars.Context()
         context.run(after_judging.set, judged)

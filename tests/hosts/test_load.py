@@ -243,3 +243,15 @@ def test_a_callback_that_runs_an_agent_holds_no_slot_of_the_judge(seen):
     side = answering(RIGHT, gate="block")
     assert answering(RIGHT, gate="block", on_report=lambda report: inner.append(side(QUESTION)))(QUESTION) == RIGHT
     assert inner == [RIGHT]
+
+
+def test_a_slow_callback_holds_up_no_other_audit(seen, monkeypatch):
+    monkeypatch.setattr(scheduler, "_SILENCE", 10 * PATIENCE)
+    called, done = threading.Event(), threading.Event()
+    answering(RIGHT, wait=False, on_report=lambda report: (called.set(), done.wait(2 * PATIENCE)))(QUESTION)
+    try:
+        assert called.wait(PATIENCE)
+        drift.configure(timeout=PATIENCE)
+        assert answering(RIGHT, gate="block")(QUESTION) == RIGHT
+    finally:
+        done.set()
