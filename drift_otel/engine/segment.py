@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from drift_otel.model.run import Effect, Step, StepKind
@@ -100,7 +101,7 @@ def _target(arguments: str) -> _Target:
     values = argument_text(arguments[:300])
     # Every traced search pays for this, and translating ASCII is several times faster than the expression.
     written = values.encode().translate(_ONLY_WORDS).decode() if values.isascii() else " ".join(_WORD.findall(values))
-    return _Target(written, frozenset(written.lower().split()) - word_set("stop"))
+    return _Target(written, frozenset(filterfalse(word_set("stop").__contains__, written.lower().split())))
 
 
 def _site(arguments: str) -> str:
