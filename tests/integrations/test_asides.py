@@ -276,7 +276,7 @@ def test_an_empty_reply_is_unchecked_and_left_to_the_program(seen, endpoint, com
 
 
 def test_a_reply_that_parse_rejects_is_unchecked_and_a_failed_request_is_no_run(seen, endpoint, completions):
-    typed = pydantic.create_model("Typed", year=int)
+    typed = pydantic.create_model("Typed", year=(int, ...))
     endpoint.replies = [500, BAD]
     for error in (openai.InternalServerError, pydantic.ValidationError):
         with pytest.raises(error):

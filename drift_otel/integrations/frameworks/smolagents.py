@@ -99,7 +99,8 @@ class _Run(attempts.Attempts):
 
 def _words_of(step: object) -> str:
     """What a streamed step shows of the model's plan, or of its words beside a call."""
-    said = getattr(step, "model_output", None) or getattr(step, "plan", None) or ""
+    message = getattr(step, "model_output_message", None)  # Some versions add a log of the calls to `model_output`.
+    said = getattr(message, "content", None) or getattr(step, "plan", None) or ""
     return messages.without_thinking(chat.written_calls(smolagents.without_code(capture(said).text))[0])
 
 
