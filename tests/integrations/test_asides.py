@@ -13,6 +13,7 @@ import drift_otel as drift
 from drift_otel.integrations.clients import unanswered
 from tests.integrations.facts import BAD, GOOD, PAGE, QUESTION
 from tests.integrations.test_loops import request, streaming, turns
+from tests.integrations.test_openai import helpers
 
 SEARCH, DONE = ("search", {"query": "Orlen"}), ("done", {})
 STREAMED_OR_NOT = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
@@ -275,12 +276,14 @@ def test_an_empty_reply_is_unchecked_and_left_to_the_program(seen, endpoint, com
     assert drift.flush() and seen.decisions == ["unchecked"]
 
 
-def test_a_reply_that_parse_rejects_is_unchecked_and_a_failed_request_is_no_run(seen, endpoint, completions):
+def test_a_reply_that_parse_rejects_is_unchecked_and_a_failed_request_is_no_run(seen, endpoint):
+    drift.instrument(gate="block")
     typed = pydantic.create_model("Typed", year=(int, ...))
     endpoint.replies = [500, BAD]
-    for error in (openai.InternalServerError, pydantic.ValidationError):
-        with pytest.raises(error):
-            completions.parse(**SO_FAR, response_format=typed)
+    with openai.OpenAI(base_url=endpoint.url, api_key="none", max_retries=0) as client:
+        for error in (openai.InternalServerError, pydantic.ValidationError):
+            with pytest.raises(error):
+                helpers(client).parse(**SO_FAR, response_format=typed)
     assert drift.flush() and seen.decisions == ["unchecked"]
 
 
