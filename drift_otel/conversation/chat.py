@@ -91,6 +91,11 @@ def written_calls(said: str) -> tuple[str, list[Call]]:
     return (_WRITTEN_CALL.sub("", said).strip() if calls else said), calls
 
 
+def beside_calls(words: str) -> str:
+    """What a reply says apart from its thinking and the calls that it writes out."""
+    return messages.without_thinking(written_calls(words)[0])
+
+
 def answer_in(reply: Sequence[Message]) -> str | None:
     """All the words of one reply, which may come as several messages or items. None if it waits for a tool."""
     whole = messages.merged(reply)

@@ -46,7 +46,7 @@ class Turn:
         self._unreported = [*self._unreported, *UNANSWERED.take(exchange.history)]
 
     def hear(self, words: str, is_interim: bool) -> None:
-        self._latest = messages.without_thinking(chat.written_calls(words)[0]) if is_interim else ""
+        self._latest = chat.beside_calls(words) if is_interim else ""
         self._is_silent = not words.strip()
 
     def earlier(self, steps: Sequence[Step]) -> list[str]:

@@ -7,7 +7,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from drift_otel.conversation import chat, media, messages, smolagents
+from drift_otel.conversation import chat, media, smolagents
 from drift_otel.gate import attempts
 from drift_otel.gate.policy import DEFAULT, Answer
 from drift_otel.gate.writes import Refused
@@ -101,7 +101,7 @@ def _words_of(step: object) -> str:
     """What a streamed step shows of the model's plan, or of its words beside a call."""
     message = getattr(step, "model_output_message", None)  # Some versions add a log of the calls to `model_output`.
     said = getattr(message, "content", None) or getattr(step, "plan", None) or ""
-    return messages.without_thinking(chat.written_calls(smolagents.without_code(capture(said).text))[0])
+    return chat.beside_calls(smolagents.without_code(capture(said).text))
 
 
 def _follow(host: Any) -> None:
